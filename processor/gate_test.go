@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"go.uber.org/goleak"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -27,14 +27,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var people = debezium.Table{Name: "people", Key: []string{"id"}, Columns: []debezium.Column{
-	{Name: "id", Type: debezium.Int32}, {Name: "city", Type: debezium.Text, Nullable: true},
+var people = debeziumsim.Table{Name: "people", Key: []string{"id"}, Columns: []debeziumsim.Column{
+	{Name: "id", Type: debeziumsim.Int32}, {Name: "city", Type: debeziumsim.Text, Nullable: true},
 }}
 
 // guard is a gate with no sink, in front of a handler that notes what it gets.
 type guard struct {
 	t         *testing.T
-	connector *debezium.Connector
+	connector *debeziumsim.Connector
 	config    processor.Config
 	handler   message.HandlerFunc
 	seen      []string
@@ -53,7 +53,7 @@ func newGuard(t *testing.T, mode policy.Mode) *guard {
 			return sources.Partition{Topic: people.Topic("shop")}, sources.Record{Key: []byte(msg.UUID), Value: msg.Payload}
 		},
 	}}
-	g.connector, err = debezium.NewConnector("shop", server.URL())
+	g.connector, err = debeziumsim.NewConnector("shop", server.URL())
 	require.NoError(t, err)
 	g.restart()
 	return g
@@ -83,7 +83,7 @@ func (g *guard) restart() {
 	})
 }
 
-func (g *guard) writer(table debezium.Table) *debezium.Writer {
+func (g *guard) writer(table debeziumsim.Table) *debeziumsim.Writer {
 	w, err := g.connector.Writer(g.t.Context(), table)
 	require.NoError(g.t, err)
 	return w
@@ -112,8 +112,8 @@ func (g *guard) cancelOnStop() context.Context {
 
 func TestHandlerGetsEachChangeAndTheVerdict(t *testing.T) {
 	g := newGuard(t, policy.ModeAutomate)
-	one, two := g.writer(people), g.writer(people.Add(debezium.Column{Name: "age", Type: debezium.Int32, Nullable: true}))
-	g.pass(one.Insert(debezium.Row{1, "Lyon"}), two.Update(debezium.Row{1, "Oslo", 30}))
+	one, two := g.writer(people), g.writer(people.Add(debeziumsim.Column{Name: "age", Type: debeziumsim.Int32, Nullable: true}))
+	g.pass(one.Insert(debeziumsim.Row{1, "Lyon"}), two.Update(debeziumsim.Row{1, "Oslo", 30}))
 	g.pass(two.Delete(1)...)
 	assert.Equal(t, []string{
 		"table public.people added", "insert id=1 city=Lyon",
@@ -123,7 +123,7 @@ func TestHandlerGetsEachChangeAndTheVerdict(t *testing.T) {
 
 func TestHandlersErrorAndMessagesGoToTheRouter(t *testing.T) {
 	g := newGuard(t, policy.ModePause)
-	msg := messageOf(t.Context(), g.writer(people).Insert(debezium.Row{1, "Lyon"}))
+	msg := messageOf(t.Context(), g.writer(people).Insert(debeziumsim.Row{1, "Lyon"}))
 	g.failure = errors.New("the mail server is down")
 	_, err := g.handler(msg)
 	require.ErrorIs(t, err, g.failure)
@@ -145,11 +145,11 @@ func (*poison) Close() error { return nil }
 
 func TestPoisonQueueCannotSwallowADrift(t *testing.T) {
 	g, poisoned := newGuard(t, policy.ModePause), &poison{}
-	g.pass(g.writer(people).Insert(debezium.Row{1, "Lyon"}))
+	g.pass(g.writer(people).Insert(debeziumsim.Row{1, "Lyon"}))
 	queue, err := middleware.PoisonQueue(poisoned, "poison")
 	require.NoError(t, err)
 
-	msg := messageOf(g.cancelOnStop(), g.writer(people.Drop("city")).Insert(debezium.Row{2}))
+	msg := messageOf(g.cancelOnStop(), g.writer(people.Drop("city")).Insert(debeziumsim.Row{2}))
 	_, err = queue(g.handler)(msg)
 	require.NoError(t, err)
 	assert.Zero(t, poisoned.count)
@@ -159,9 +159,9 @@ func TestPoisonQueueCannotSwallowADrift(t *testing.T) {
 
 func TestAcceptedShapeOutlivesAGateWithNoSink(t *testing.T) {
 	g := newGuard(t, policy.ModePause)
-	g.pass(g.writer(people).Insert(debezium.Row{1, "Lyon"}))
+	g.pass(g.writer(people).Insert(debeziumsim.Row{1, "Lyon"}))
 	g.restart()
-	_, err := g.handler(messageOf(g.cancelOnStop(), g.writer(people.Drop("city")).Insert(debezium.Row{2})))
+	_, err := g.handler(messageOf(g.cancelOnStop(), g.writer(people.Drop("city")).Insert(debeziumsim.Row{2})))
 	require.NoError(t, err)
 	g.config.Control.View(func(s *control.State) {
 		require.Len(t, s.Pipeline("p").Stops, 1)

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -31,7 +31,7 @@ func TestKafkaWithNoSinkGoesOnFromTheGroupsOffsets(t *testing.T) {
 	defer producer.Close()
 
 	for id := range int64(2) {
-		require.NoError(t, producer.ProduceSync(t.Context(), g.writer(people).Insert(debezium.Row{id, "Lyon"})).FirstErr())
+		require.NoError(t, producer.ProduceSync(t.Context(), g.writer(people).Insert(debeziumsim.Row{id, "Lyon"})).FirstErr())
 		gate, err := processor.NewGate(g.config)
 		require.NoError(t, err)
 		subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
@@ -68,7 +68,7 @@ func TestRejectingOneSingleRecordSparesTheNext(t *testing.T) {
 	g, dead := newGuard(t, policy.ModePause), &letters{}
 	g.config.DeadLetters = dead
 	g.restart()
-	bad := g.writer(people).Insert(debezium.Row{1, "Lyon"})
+	bad := g.writer(people).Insert(debeziumsim.Row{1, "Lyon"})
 	bad.Value = bad.Value[:9]
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

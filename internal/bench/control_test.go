@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/daemon"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -124,10 +124,10 @@ func BenchmarkPauseAndResume(b *testing.B) {
 
 // traffic writes a hundred rows a second to each table. rename alters the first.
 func (s *site) traffic(b *testing.B, w *workload) (rename func(from, to string), stop func()) {
-	connector, err := debezium.NewConnector(w.prefix, s.registry.URL())
+	connector, err := debeziumsim.NewConnector(w.prefix, s.registry.URL())
 	require.NoError(b, err)
 	var mu sync.Mutex
-	register := func(i int, table debezium.Table) {
+	register := func(i int, table debeziumsim.Table) {
 		mu.Lock()
 		defer mu.Unlock()
 		w.tables[i], err = connector.Writer(b.Context(), table)

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
 const (
@@ -28,21 +28,21 @@ const (
 // last wrote the row, in Go and again in SQL, so that every value can be checked.
 type field struct {
 	name  string
-	kind  debezium.Type
+	kind  debeziumsim.Type
 	value func(seq int) any
 	check string
 }
 
 var fields = []field{
-	{"seq", debezium.Int32, func(n int) any { return n }, "seq"},
-	{"quantity", debezium.Int32, func(n int) any { return n % 100 }, "seq % 100"},
-	{"status", debezium.Text, func(n int) any { return "status-" + strconv.Itoa(n%7) }, "'status-' || (seq % 7)"},
-	{"email", debezium.Text, func(n int) any { return "customer" + strconv.Itoa(n) + "@example.com" }, "'customer' || seq || '@example.com'"},
-	{"note", debezium.Text, func(n int) any { return remark + strconv.Itoa(n%1000) }, "'" + remark + "' || (seq % 1000)"},
-	{"total", debezium.Decimal(12, 2), func(n int) any { return n }, "seq * 0.01"},
-	{"score", debezium.Double, func(n int) any { return float64(n) / 2 }, "seq * 0.5"},
-	{"active", debezium.Bool, func(n int) any { return n%2 == 0 }, "(seq % 2 = 0)"},
-	{"placed", debezium.Timestamp6, func(n int) any { return time.Unix(firstDay+int64(n), 0).UTC() }, "TIMESTAMP '2026-01-01' + seq * INTERVAL '1 second'"},
+	{"seq", debeziumsim.Int32, func(n int) any { return n }, "seq"},
+	{"quantity", debeziumsim.Int32, func(n int) any { return n % 100 }, "seq % 100"},
+	{"status", debeziumsim.Text, func(n int) any { return "status-" + strconv.Itoa(n%7) }, "'status-' || (seq % 7)"},
+	{"email", debeziumsim.Text, func(n int) any { return "customer" + strconv.Itoa(n) + "@example.com" }, "'customer' || seq || '@example.com'"},
+	{"note", debeziumsim.Text, func(n int) any { return remark + strconv.Itoa(n%1000) }, "'" + remark + "' || (seq % 1000)"},
+	{"total", debeziumsim.Decimal(12, 2), func(n int) any { return n }, "seq * 0.01"},
+	{"score", debeziumsim.Double, func(n int) any { return float64(n) / 2 }, "seq * 0.5"},
+	{"active", debeziumsim.Bool, func(n int) any { return n%2 == 0 }, "(seq % 2 = 0)"},
+	{"placed", debeziumsim.Timestamp6, func(n int) any { return time.Unix(firstDay+int64(n), 0).UTC() }, "TIMESTAMP '2026-01-01' + seq * INTERVAL '1 second'"},
 }
 
 func columnName(i int) string {
@@ -52,16 +52,16 @@ func columnName(i int) string {
 	return fields[i%len(fields)].name + strconv.Itoa(i)
 }
 
-func tableOf(name string, width int) debezium.Table {
-	t := debezium.Table{Name: name, Key: []string{"id"}, Columns: []debezium.Column{{Name: "id", Type: debezium.Int64}}}
+func tableOf(name string, width int) debeziumsim.Table {
+	t := debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{{Name: "id", Type: debeziumsim.Int64}}}
 	for i := range width - 1 {
-		t.Columns = append(t.Columns, debezium.Column{Name: columnName(i), Type: fields[i%len(fields)].kind, Nullable: i > 0})
+		t.Columns = append(t.Columns, debeziumsim.Column{Name: columnName(i), Type: fields[i%len(fields)].kind, Nullable: i > 0})
 	}
 	return t
 }
 
-func rowOf(id, seq, width int) debezium.Row {
-	row := append(make(debezium.Row, 0, width), id)
+func rowOf(id, seq, width int) debeziumsim.Row {
+	row := append(make(debeziumsim.Row, 0, width), id)
 	for i := range width - 1 {
 		row = append(row, fields[i%len(fields)].value(seq))
 	}
@@ -72,7 +72,7 @@ func rowOf(id, seq, width int) debezium.Row {
 type workload struct {
 	prefix string
 	width  int
-	tables []*debezium.Writer
+	tables []*debeziumsim.Writer
 	// ids has the key of each event, which goes to the table of its number modulo their count.
 	ids []int32
 	// lastSeq has, by table and key, the last event that wrote the row.
@@ -117,7 +117,7 @@ func (s *site) workload(b *testing.B, count, tables, width int) *workload {
 // newWorkload makes the schemas and the empty topics.
 func (s *site) newWorkload(b *testing.B, tables, width int) *workload {
 	w := &workload{prefix: s.name("bench"), width: width, lastSeq: make([][]int32, tables)}
-	connector, err := debezium.NewConnector(w.prefix, s.registry.URL())
+	connector, err := debeziumsim.NewConnector(w.prefix, s.registry.URL())
 	require.NoError(b, err)
 	var topics []string
 	for i := range tables {

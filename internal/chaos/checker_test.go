@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
 // check holds the source still, waits until driftgate says that it has caught
@@ -96,7 +96,7 @@ func compare(ctx context.Context, conn *pgx.Conn, t *table) error {
 	var names, columns []string
 	for _, c := range t.shape.Columns {
 		names = append(names, c.Name)
-		columns = append(columns, c.Name+map[debezium.Type]string{debezium.Int32: " integer", debezium.Int64: " bigint"}[c.Type])
+		columns = append(columns, c.Name+map[debeziumsim.Type]string{debeziumsim.Int32: " integer", debeziumsim.Int64: " bigint"}[c.Type])
 	}
 	err := sameLines(ctx, conn, t.name()+" columns", columns, `SELECT column_name || ' ' || data_type FROM information_schema.columns
 		WHERE table_schema = 'public' AND table_name = $1 AND NOT starts_with(column_name, '_dg_')`, t.shape.Name)

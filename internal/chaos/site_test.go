@@ -23,7 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/stack"
 )
@@ -124,7 +124,7 @@ func (s *site) newClient(options ...kgo.Opt) *kgo.Client {
 }
 
 func (s *site) createSource(seed uint64, registryURL string) {
-	connector, err := debezium.NewConnector("shop", registryURL)
+	connector, err := debeziumsim.NewConnector("shop", registryURL)
 	require.NoError(s.t, err)
 	s.source = &source{connector: connector, client: s.client, random: rand.New(rand.NewPCG(seed, 1)), unresolved: s.operator.unresolved}
 	for i, name := range []string{"rows1", "rows2", "rows3", "log1", "log2", "log3"} {

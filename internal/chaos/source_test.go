@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
 const (
@@ -29,11 +29,11 @@ type cells map[int]int64
 
 // table is the model of one source table.
 type table struct {
-	shape debezium.Table
+	shape debeziumsim.Table
 	// identities has one for each of shape's columns.
 	identities []int
 	version    int64
-	writer     *debezium.Writer
+	writer     *debeziumsim.Writer
 	rows       map[int64]cells
 	// history is every change, kept for an append table only.
 	history []change
@@ -58,7 +58,7 @@ type drift struct {
 
 // source is a database that keeps writing and altering, and what a right copy of it holds.
 type source struct {
-	connector *debezium.Connector
+	connector *debeziumsim.Connector
 	client    *kgo.Client
 	random    *rand.Rand
 	// unresolved counts a table's drifts that the operator has yet to see through.
@@ -77,10 +77,10 @@ type source struct {
 }
 
 func (s *source) create(ctx context.Context, name string) (err error) {
-	t := &table{rows: map[int64]cells{}, identities: []int{-3, -2, -1}, shape: debezium.Table{Name: name, Key: []string{"id"}, Columns: []debezium.Column{
-		{Name: "id", Type: debezium.Int32},
-		{Name: "version", Type: debezium.Int64, Nullable: true},
-		{Name: "serial", Type: debezium.Int64, Nullable: true},
+	t := &table{rows: map[int64]cells{}, identities: []int{-3, -2, -1}, shape: debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{
+		{Name: "id", Type: debeziumsim.Int32},
+		{Name: "version", Type: debeziumsim.Int64, Nullable: true},
+		{Name: "serial", Type: debeziumsim.Int64, Nullable: true},
 	}}}
 	s.tables = append(s.tables, t)
 	t.writer, err = s.connector.Writer(ctx, t.shape)
@@ -138,9 +138,9 @@ func (s *source) change(t *table, id int64, mayDelete bool) ([]*kgo.Record, cell
 		return t.writer.Delete(id), cells{t.identities[0]: id}
 	}
 	s.serial++
-	values := debezium.Row{id, t.version, int64(s.serial)}
+	values := debeziumsim.Row{id, t.version, int64(s.serial)}
 	for _, column := range t.shape.Columns[fixedColumns:] {
-		if column.Type == debezium.Int64 {
+		if column.Type == debeziumsim.Int64 {
 			values = append(values, s.random.Int64())
 		} else {
 			values = append(values, int64(s.random.Int32()))
@@ -163,10 +163,10 @@ func (s *source) alter(ctx context.Context, t *table) (err error) {
 	at := fixedColumns + s.random.IntN(max(size-fixedColumns, 1))
 	switch choice := s.random.IntN(4); {
 	case size == fixedColumns || choice <= 1 && size < maxColumns:
-		t.shape = t.shape.Add(debezium.Column{Name: fresh, Type: debezium.Int32, Nullable: true})
+		t.shape = t.shape.Add(debeziumsim.Column{Name: fresh, Type: debeziumsim.Int32, Nullable: true})
 		t.identities = append(t.identities, s.identity)
-	case choice <= 2 && t.shape.Columns[at].Type == debezium.Int32:
-		t.shape = t.shape.Retype(t.shape.Columns[at].Name, debezium.Int64)
+	case choice <= 2 && t.shape.Columns[at].Type == debeziumsim.Int32:
+		t.shape = t.shape.Retype(t.shape.Columns[at].Name, debeziumsim.Int64)
 	case s.unresolved(s.blocking(), t.name()) >= 2:
 		return nil
 	case s.random.IntN(3) == 0:

@@ -17,7 +17,7 @@ import (
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/daemon"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/processor/control"
@@ -179,7 +179,7 @@ func TestCheckTheRegistry(t *testing.T) {
 	assert.Contains(t, s.run(0, "check"), "CREATE TABLE")
 	assert.NoFileExists(t, filepath.Join(s.dir, "w.duckdb"))
 	s.run(0, "run", "--until-idle")
-	s.insert(orders.Add(debezium.Column{Name: "n", Type: debezium.Int32, Nullable: true}), 2, "b", 3)
+	s.insert(orders.Add(debeziumsim.Column{Name: "n", Type: debeziumsim.Int32, Nullable: true}), 2, "b", 3)
 	assert.Contains(t, s.run(0, "check"), "ADD COLUMN")
 	s.configure("schema_drift_mode: strict")
 	assert.Equal(t, policy.Reject, runJSON[[]control.Message](s, 3, "check")[0].Action)
@@ -187,7 +187,7 @@ func TestCheckTheRegistry(t *testing.T) {
 
 func TestDeadLettersAreListedAndReplayed(t *testing.T) {
 	s := newSite(t, "schema_drift_mode: strict")
-	wider := orders.Add(debezium.Column{Name: "n", Type: debezium.Int32, Nullable: true})
+	wider := orders.Add(debeziumsim.Column{Name: "n", Type: debeziumsim.Int32, Nullable: true})
 	s.insert(orders, 1, "a")
 	s.insert(wider, 2, "b", 5)
 	s.insert(wider, 3, "c", 6)

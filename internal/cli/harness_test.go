@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/driftgate/driftgate/internal/cli"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -28,17 +28,17 @@ import (
 const patience = time.Minute
 
 var (
-	orders = debezium.Table{Name: "orders", Key: []string{"id"}, Columns: []debezium.Column{
-		{Name: "id", Type: debezium.Int32}, {Name: "note", Type: debezium.Text, Nullable: true},
+	orders = debeziumsim.Table{Name: "orders", Key: []string{"id"}, Columns: []debeziumsim.Column{
+		{Name: "id", Type: debeziumsim.Int32}, {Name: "note", Type: debeziumsim.Text, Nullable: true},
 	}}
-	users = debezium.Table{Name: "users", Key: orders.Key, Columns: orders.Columns}
+	users = debeziumsim.Table{Name: "users", Key: orders.Key, Columns: orders.Columns}
 )
 
 // site is a broker, a registry and a folder with a configuration, whose one pipeline is shop.
 type site struct {
 	t           *testing.T
 	dir, header string
-	connector   *debezium.Connector
+	connector   *debeziumsim.Connector
 	producer    *kgo.Client
 }
 
@@ -51,7 +51,7 @@ func newSite(t *testing.T, settings ...string) *site {
 	t.Cleanup(registry.Close)
 	s := &site{t: t, dir: t.TempDir()}
 	s.header = fmt.Sprintf("kafka: {brokers: [%q]}\nregistry: {url: %q}\nhttp: off\n", broker.ListenAddrs()[0], registry.URL())
-	s.connector, err = debezium.NewConnector("shop", registry.URL())
+	s.connector, err = debeziumsim.NewConnector("shop", registry.URL())
 	require.NoError(t, err)
 	s.producer, err = kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...))
 	require.NoError(t, err)
@@ -72,7 +72,7 @@ func (s *site) write(name, text string) string {
 	return path
 }
 
-func (s *site) insert(table debezium.Table, row ...any) {
+func (s *site) insert(table debeziumsim.Table, row ...any) {
 	w, err := s.connector.Writer(s.t.Context(), table)
 	require.NoError(s.t, err)
 	require.NoError(s.t, s.producer.ProduceSync(s.t.Context(), w.Insert(row)).FirstErr())

@@ -23,7 +23,7 @@ import (
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/daemon"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
@@ -49,16 +49,16 @@ func setUp(t *testing.T) (*kfake.Cluster, *config.Config) {
 	c, err := config.Parse(filepath.Join(t.TempDir(), "d.yaml"), fmt.Appendf(nil, twoPipelines, broker.ListenAddrs()[0], registry.URL()))
 	require.NoError(t, err)
 
-	connector, err := debezium.NewConnector("db", registry.URL())
+	connector, err := debeziumsim.NewConnector("db", registry.URL())
 	require.NoError(t, err)
-	w, err := connector.Writer(t.Context(), debezium.Table{Name: "t", Key: []string{"id"}, Columns: []debezium.Column{{Name: "id", Type: debezium.Int32}}})
+	w, err := connector.Writer(t.Context(), debeziumsim.Table{Name: "t", Key: []string{"id"}, Columns: []debeziumsim.Column{{Name: "id", Type: debeziumsim.Int32}}})
 	require.NoError(t, err)
 	options, err := c.KafkaOptions()
 	require.NoError(t, err)
 	producer, err := kgo.NewClient(options...)
 	require.NoError(t, err)
 	defer producer.Close()
-	require.NoError(t, producer.ProduceSync(t.Context(), w.Insert(debezium.Row{1})).FirstErr())
+	require.NoError(t, producer.ProduceSync(t.Context(), w.Insert(debeziumsim.Row{1})).FirstErr())
 	return broker, c
 }
 

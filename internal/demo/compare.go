@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -16,7 +16,7 @@ func (t *table) query() string {
 	var columns []string
 	for _, c := range t.writer.Table.Columns {
 		form := `CAST("%s" AS VARCHAR)`
-		if c.Type == debezium.TimestampTZ {
+		if c.Type == debeziumsim.TimestampTZ {
 			form = `epoch_us("%s")`
 		}
 		columns = append(columns, fmt.Sprintf(form, c.Name))
@@ -25,17 +25,17 @@ func (t *table) query() string {
 }
 
 // text writes a source value as query returns it.
-func text(c debezium.Column, value any) string {
+func text(c debeziumsim.Column, value any) string {
 	switch v := value.(type) {
 	case nil:
 		return null
 	case time.Time:
-		if c.Type == debezium.Date {
+		if c.Type == debeziumsim.Date {
 			return v.Format(time.DateOnly)
 		}
 		return fmt.Sprint(v.UnixMicro())
 	case int:
-		if c.Type == debezium.Decimal(12, 2) {
+		if c.Type == debeziumsim.Decimal(12, 2) {
 			return fmt.Sprintf("%d.%02d", v/100, v%100)
 		}
 	}

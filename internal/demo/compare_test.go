@@ -5,13 +5,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/sinks"
 )
 
 func TestCompareNoticesADifference(t *testing.T) {
 	source := table{
-		writer: &debezium.Writer{Table: debezium.Table{Name: "t", Columns: []debezium.Column{{Name: "total", Type: debezium.Decimal(12, 2)}}}},
+		writer: &debeziumsim.Writer{Table: debeziumsim.Table{Name: "t", Columns: []debeziumsim.Column{{Name: "total", Type: debeziumsim.Decimal(12, 2)}}}},
 		rows:   map[int]map[string]any{7: {"total": 1905}},
 	}
 	holding := func(value *string) *sinks.Result { return &sinks.Result{Rows: [][]*string{{value}}} }

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options) error {
 	defer registry.Close()
 
 	d := &demo{Options: o, configFile: filepath.Join(dir, "driftgate.yaml"), shop: shop{random: rand.New(rand.NewPCG(1, 2))}}
-	if d.shop.connector, err = debezium.NewConnector(prefix, registry.URL()); err != nil {
+	if d.shop.connector, err = debeziumsim.NewConnector(prefix, registry.URL()); err != nil {
 		return err
 	}
 	if d.shop.producer, err = kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...)); err != nil {

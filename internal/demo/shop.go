@@ -10,36 +10,36 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
 var (
-	customersTable = debezium.Table{Name: "customers", Key: []string{"id"}, Columns: []debezium.Column{
-		{Name: "id", Type: debezium.Int32},
-		{Name: "email", Type: debezium.Text},
-		{Name: "city", Type: debezium.Text, Nullable: true},
-		{Name: "joined", Type: debezium.Date},
+	customersTable = debeziumsim.Table{Name: "customers", Key: []string{"id"}, Columns: []debeziumsim.Column{
+		{Name: "id", Type: debeziumsim.Int32},
+		{Name: "email", Type: debeziumsim.Text},
+		{Name: "city", Type: debeziumsim.Text, Nullable: true},
+		{Name: "joined", Type: debeziumsim.Date},
 	}}
-	ordersTable = debezium.Table{Name: "orders", Key: []string{"id"}, Columns: []debezium.Column{
-		{Name: "id", Type: debezium.Int64},
-		{Name: "customer_id", Type: debezium.Int32},
-		{Name: "status", Type: debezium.Text},
-		{Name: "total", Type: debezium.Decimal(12, 2)},
-		{Name: "points", Type: debezium.Int32},
-		{Name: "placed_at", Type: debezium.TimestampTZ},
+	ordersTable = debeziumsim.Table{Name: "orders", Key: []string{"id"}, Columns: []debeziumsim.Column{
+		{Name: "id", Type: debeziumsim.Int64},
+		{Name: "customer_id", Type: debeziumsim.Int32},
+		{Name: "status", Type: debeziumsim.Text},
+		{Name: "total", Type: debeziumsim.Decimal(12, 2)},
+		{Name: "points", Type: debeziumsim.Int32},
+		{Name: "placed_at", Type: debeziumsim.TimestampTZ},
 	}}
 )
 
 // table is one table of the source database: its rows by id, each by column name.
 type table struct {
-	writer *debezium.Writer
+	writer *debeziumsim.Writer
 	rows   map[int]map[string]any
 	lastID int
 }
 
 // shop plays the source database and its connector.
 type shop struct {
-	connector         *debezium.Connector
+	connector         *debeziumsim.Connector
 	producer          *kgo.Client
 	random            *rand.Rand
 	customers, orders table
@@ -48,7 +48,7 @@ type shop struct {
 func (s *shop) tables() []*table { return []*table{&s.customers, &s.orders} }
 
 // define creates or alters a table.
-func (s *shop) define(ctx context.Context, t *table, definition debezium.Table) (err error) {
+func (s *shop) define(ctx context.Context, t *table, definition debeziumsim.Table) (err error) {
 	if t.rows == nil {
 		t.rows = map[int]map[string]any{}
 	}
@@ -65,7 +65,7 @@ func (s *shop) rename(ctx context.Context, t *table, from, to string) error {
 
 func (s *shop) pick(choices ...any) any { return choices[s.random.IntN(len(choices))] }
 
-func (s *shop) invent(c debezium.Column, id int) any {
+func (s *shop) invent(c debeziumsim.Column, id int) any {
 	switch c.Name {
 	case "id":
 		return id
@@ -82,7 +82,7 @@ func (s *shop) invent(c debezium.Column, id int) any {
 	case "discount":
 		return s.pick(nil, 250, 500, 1000)
 	case "points":
-		if c.Type == debezium.Int64 {
+		if c.Type == debeziumsim.Int64 {
 			return 3_000_000_000 + s.random.Int64N(1000)
 		}
 		return s.random.IntN(1000)
@@ -91,8 +91,8 @@ func (s *shop) invent(c debezium.Column, id int) any {
 }
 
 // write stores new values under an id, and returns them.
-func (s *shop) write(t *table, id int) debezium.Row {
-	var row debezium.Row
+func (s *shop) write(t *table, id int) debeziumsim.Row {
+	var row debeziumsim.Row
 	t.rows[id], t.lastID = map[string]any{}, max(t.lastID, id)
 	for _, c := range t.writer.Table.Columns {
 		t.rows[id][c.Name] = s.invent(c, id)

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/sinks"
@@ -73,14 +73,14 @@ func (d *demo) open(ctx context.Context) error {
 
 func (d *demo) compatibleChanges(ctx context.Context) error {
 	s := &d.shop
-	added := ordersTable.Add(debezium.Column{Name: "discount", Type: debezium.Decimal(12, 2), Nullable: true})
+	added := ordersTable.Add(debeziumsim.Column{Name: "discount", Type: debeziumsim.Decimal(12, 2), Nullable: true})
 	d.step(ctx, "Changes that lose nothing are applied, and the data keeps flowing",
 		d.atSource("ALTER TABLE orders ADD COLUMN discount numeric(12,2);"),
 		d.atSource("ALTER TABLE orders ALTER COLUMN points TYPE bigint;"))
 	return inTurn(
 		func() error { return s.define(ctx, &s.orders, added) },
 		func() error { return s.trade(ctx, 500) },
-		func() error { return s.define(ctx, &s.orders, added.Retype("points", debezium.Int64)) },
+		func() error { return s.define(ctx, &s.orders, added.Retype("points", debeziumsim.Int64)) },
 		func() error { return d.tradeUntil(ctx, 500, status.Running) },
 		func() error { return d.show(ctx, "events", "--type", "schema_drift", "--table", "public.orders") },
 	)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/internal/testenv/stack/child"
@@ -29,9 +29,9 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
-var people = rig.Table("people", rig.Column("city", debezium.Text))
+var people = rig.Table("people", rig.Column("city", debeziumsim.Text))
 
 var build = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("go", "build", "-o", binaries, "../../../cmd/driftgate").CombinedOutput()

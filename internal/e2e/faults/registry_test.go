@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -16,12 +16,12 @@ import (
 
 // These have the same bytes on the wire, so either decodes the other's records, wrongly.
 var (
-	cityFirst    = people.Add(rig.Column("country", debezium.Text))
-	countryFirst = cityFirst.Drop("city").Add(rig.Column("city", debezium.Text))
+	cityFirst    = people.Add(rig.Column("country", debeziumsim.Text))
+	countryFirst = cityFirst.Drop("city").Add(rig.Column("city", debeziumsim.Text))
 )
 
 // reuseID wipes the registry, and gives the old writer's id to the other schema.
-func reuseID(r *rig.Rig, old *debezium.Writer) *debezium.Writer {
+func reuseID(r *rig.Rig, old *debeziumsim.Writer) *debeziumsim.Writer {
 	r.Registry.Reset()
 	w := r.Writer(countryFirst)
 	require.Equal(r.T, old.ValueID, w.ValueID)

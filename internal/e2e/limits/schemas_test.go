@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -99,9 +99,9 @@ func scaledDecimal(r *rig.Rig, scale int) {
 
 // sendWide sends a row of a table with this many columns. All but the key have one value.
 func sendWide(r *rig.Rig, columns int, value any) {
-	table, row := rig.Table("t"), debezium.Row{columns}
+	table, row := rig.Table("t"), debeziumsim.Row{columns}
 	for i := 1; i < columns; i++ {
-		table.Columns, row = append(table.Columns, rig.Column(fmt.Sprint("c", i), debezium.Int64)), append(row, value)
+		table.Columns, row = append(table.Columns, rig.Column(fmt.Sprint("c", i), debeziumsim.Int64)), append(row, value)
 	}
 	w := r.Writer(table)
 	r.Send(0, w.Insert(row), w.Update(row))

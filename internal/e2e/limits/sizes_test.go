@@ -14,18 +14,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
 
 const largeRecord = 20_000_000
 
-var documents = rig.Table("t", rig.Column("body", debezium.Text))
+var documents = rig.Table("t", rig.Column("body", debeziumsim.Text))
 
 func TestLargeRecordIsWritten(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		send(r, r.Writer(documents).Insert(debezium.Row{1, strings.Repeat("x", largeRecord)}), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		send(r, r.Writer(documents).Insert(debeziumsim.Row{1, strings.Repeat("x", largeRecord)}), kgo.ProducerBatchCompression(kgo.NoCompression()))
 		flows(r)
 		assert.Equal(t, []string{fmt.Sprint(largeRecord)}, r.Select("SELECT length(body) FROM public.t"))
 	})
@@ -66,10 +66,10 @@ func TestBatchLargerThanAFetch(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres)
 	w := r.Writer(documents)
-	r.Send(0, w.Insert(debezium.Row{1, "before"}))
+	r.Send(0, w.Insert(debeziumsim.Row{1, "before"}))
 	flows(r)
 	send(r, &kgo.Record{Topic: topic, Value: make([]byte, 101<<20)}, kgo.ProducerBatchCompression(kgo.NoCompression()))
-	r.Send(0, w.Insert(debezium.Row{2, "after"}))
+	r.Send(0, w.Insert(debeziumsim.Row{2, "after"}))
 	retries(r, "batch is too large")
 
 	_, err := r.Admin.DeleteRecords(t.Context(), kadm.OffsetsList{{Topic: topic, At: 2}}.Offsets())
@@ -108,7 +108,7 @@ func TestBatchThatInflates(t *testing.T) {
 func TestControlMessageSize(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres)
-	r.Send(0, r.Writer(documents).Insert(debezium.Row{1, "a"}))
+	r.Send(0, r.Writer(documents).Insert(debeziumsim.Row{1, "a"}))
 	flows(r)
 	pause := func(padding int) {
 		text := `{"v":1,"type":"pause","pipeline":"main","summary":"by hand"` + strings.Repeat(" ", padding) + `}`

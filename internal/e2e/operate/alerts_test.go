@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/driftgate/driftgate/internal/alerts"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -89,7 +89,7 @@ func TestTwoMembersAlertOnceThroughARestart(t *testing.T) {
 	hook := newWebhook(t)
 	r := rig.New(t, rig.Postgres)
 	configure(r, hook.setting("webhook"))
-	before, after := r.Writer(people), r.Writer(people.Retype("city", debezium.Int32))
+	before, after := r.Writer(people), r.Writer(people.Retype("city", debeziumsim.Int32))
 	r.Start()
 	r.Start()
 	r.Await("both members", func() bool { return len(r.Status().Members) == 2 })

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/doctor"
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
@@ -41,8 +41,8 @@ func diagnose(r *rig.Rig, code int) map[string]doctor.Finding {
 
 func TestDoctorWarnsAndChangesNothing(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		tier := debezium.Column{Name: "tier", Type: debezium.Text, Nullable: true, Default: "basic"}
-		w := r.Writer(people.Add(tier).Add(debezium.Column{Name: "rank", Type: debezium.Int32, Default: 1}))
+		tier := debeziumsim.Column{Name: "tier", Type: debeziumsim.Text, Nullable: true, Default: "basic"}
+		w := r.Writer(people.Add(tier).Add(debeziumsim.Column{Name: "rank", Type: debeziumsim.Int32, Default: 1}))
 		r.Send(0, append([]*kgo.Record{w.Insert(row{1, "Lyon", nil, 1})}, w.Delete(1)...)...)
 		require.NoError(t, r.Registry.SetCompat(w.Topic+"-value", sr.CompatBackward))
 		require.NoError(t, r.Registry.SetCompat(w.Topic+"-key", sr.CompatNone))
@@ -175,7 +175,7 @@ func TestDoctorsGrantsAreEnough(t *testing.T) {
 	r.DSN = dsn.String()
 	r.Configure("tables: {public.orders: {destination: 'Raw Data.{table}'}}")
 	for _, table := range []string{"people", "orders", "notes"} {
-		r.Send(0, r.Writer(rig.Table(table, rig.Column("city", debezium.Text))).Insert(row{1, "Lyon"}))
+		r.Send(0, r.Writer(rig.Table(table, rig.Column("city", debeziumsim.Text))).Insert(row{1, "Lyon"}))
 	}
 	_, grants, _ := strings.Cut(diagnose(r, 1)["error sink"].Fix, "run: ")
 	assert.Equal(t, strings.ReplaceAll(`GRANT CREATE ON SCHEMA public TO ?; CREATE SCHEMA _dg_meta AUTHORIZATION ?; `+

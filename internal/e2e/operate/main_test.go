@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
@@ -20,9 +20,9 @@ const examples = "../../../examples/"
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
-var people = rig.Table("people", rig.Column("city", debezium.Text))
+var people = rig.Table("people", rig.Column("city", debeziumsim.Text))
 
 // configure is Rig.Configure with the HTTP server on, and these lines at the file's top level.
 func configure(r *rig.Rig, top string, settings ...string) {

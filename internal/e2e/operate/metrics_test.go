@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/internal/testenv/stack/child"
 	"github.com/driftgate/driftgate/processor/control"
@@ -161,7 +161,7 @@ func TestEveryPanelAndRuleHasDataInPrometheus(t *testing.T) {
 	r.Flows()
 	prometheus := startPrometheus(t, binary, m)
 	r.Await("a first scrape", func() bool { return hasData(t, prometheus, "driftgate_events_total") })
-	r.Send(0, before.Insert(row{2, "Oslo"}), r.Writer(people.Retype("city", debezium.Int32)).Insert(row{3, 1}))
+	r.Send(0, before.Insert(row{2, "Oslo"}), r.Writer(people.Retype("city", debeziumsim.Int32)).Insert(row{3, 1}))
 
 	rules, err := os.ReadFile(examples + "monitoring/rules.yml")
 	require.NoError(t, err)

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -92,12 +92,12 @@ func (b browser) capture(name string) {
 
 // playShop sends traffic to three tables, and then a migration that renames one column and narrows another.
 func playShop(r *rig.Rig) {
-	orders := rig.Table("orders", rig.Column("customer_id", debezium.Int64), rig.Column("total", debezium.Decimal(12, 2)), rig.Column("city", debezium.Text))
+	orders := rig.Table("orders", rig.Column("customer_id", debeziumsim.Int64), rig.Column("total", debeziumsim.Decimal(12, 2)), rig.Column("city", debeziumsim.Text))
 	r.Send(0, r.Writer(orders).Insert(row{0, 1, 1999, "Lyon"}))
-	orders = orders.Add(rig.Column("coupon", debezium.Text))
+	orders = orders.Add(rig.Column("coupon", debeziumsim.Text))
 	w := r.Writer(orders)
-	payments := r.Writer(rig.Table("payments", rig.Column("amount", debezium.Decimal(12, 2))))
-	customers := r.Writer(rig.Table("customers", rig.Column("name", debezium.Text)))
+	payments := r.Writer(rig.Table("payments", rig.Column("amount", debeziumsim.Decimal(12, 2))))
+	customers := r.Writer(rig.Table("customers", rig.Column("name", debeziumsim.Text)))
 	rounds, beat := 4, time.Duration(0)
 	if *screenshots != "" {
 		rounds, beat = 220, 250*time.Millisecond
@@ -105,7 +105,7 @@ func playShop(r *rig.Rig) {
 	for round := range rounds {
 		if round == rounds*3/4 {
 			r.Flows()
-			w = r.Writer(orders.Rename("city", "town").Retype("total", debezium.Decimal(10, 2)))
+			w = r.Writer(orders.Rename("city", "town").Retype("total", debeziumsim.Decimal(10, 2)))
 		}
 		for i := range 40 + round%50/2 {
 			r.Send(0, w.Insert(row{round*100 + i, i, 1999, "Oslo", nil}), payments.Insert(row{round*100 + i, 1999}))
@@ -188,7 +188,7 @@ func TestNamesWithMarkupAndQuotesStayText(t *testing.T) {
 	r := rig.New(t, rig.Postgres)
 	b := newBrowser(t, r)
 	configure(r, slack.setting("slack"), fmt.Sprintf(`tables: {%q: {shards: 'shop\.public\.odd'}}`, table))
-	odd := rig.Table("odd", rig.Column(column, debezium.Text))
+	odd := rig.Table("odd", rig.Column(column, debeziumsim.Text))
 	r.Send(0, r.Writer(odd).Insert(row{1, "a"}), r.Writer(odd.Drop(column)).Insert(row{2}))
 	m := r.Start()
 	r.Stops(control.ReasonSchemaDrift)

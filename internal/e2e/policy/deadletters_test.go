@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -81,7 +81,7 @@ func TestReplayNeverUndoesALaterChange(t *testing.T) {
 func TestValueThatDoesNotFitIsABadRecord(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("rules: {type_widened: keep}")
-		small, big := r.Writer(rig.Table("t", integer("v"))), r.Writer(rig.Table("t", rig.Column("v", debezium.Int64)))
+		small, big := r.Writer(rig.Table("t", integer("v"))), r.Writer(rig.Table("t", rig.Column("v", debeziumsim.Int64)))
 		r.Send(0, small.Insert(row{1, 1}), big.Insert(row{2, 1 << 40}), big.Insert(row{3, 3}), big.Insert(row{4, 1 << 41}))
 		assert.Contains(t, r.Stops(control.ReasonBadRecord).Summary, "column 'v'")
 		r.Resume("--reject-all")
@@ -97,9 +97,9 @@ func TestReplayAfterTheKeyChangedItsType(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("schema_drift_mode: replace", "rules: {column_added: reject}")
 		for name, key := range map[string]struct {
-			kind debezium.Type
+			kind debeziumsim.Type
 			one  any
-		}{"recoded": {debezium.Text, "1"}, "widened": {debezium.Int64, 1}} {
+		}{"recoded": {debeziumsim.Text, "1"}, "widened": {debeziumsim.Int64, 1}} {
 			table := rig.Table(name, text("v"))
 			wider := r.Writer(table.Add(text("note")))
 			r.Send(0, r.Writer(table).Insert(row{1, "first"}), wider.Update(row{1, "stale", nil}), wider.Insert(row{2, "letter", nil}),
@@ -119,7 +119,7 @@ func TestReplayPastALetterThatIsStillBadKeepsNoOldLargeValue(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("schema_drift_mode: strict")
 		table := rig.Table("t", text("body"), integer("n"))
-		w, wide := r.Writer(table), r.Writer(table.Retype("n", debezium.Int64))
+		w, wide := r.Writer(table), r.Writer(table.Retype("n", debeziumsim.Int64))
 		r.Send(0, w.Insert(row{1, "old", 1}), wide.Update(row{1, "new", 1 << 40}), wide.Update(row{1, placeholder, 2}))
 		r.Flows()
 		r.Restart("rules: {type_widened: keep}")

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -75,7 +75,7 @@ func TestColumnsAlteredByHandWhileRunning(t *testing.T) {
 		}
 
 		// With the column wide enough already, the source's widening is nothing to reject.
-		r.Send(0, r.Writer(rig.Table("widened", rig.Column("v", debezium.Int64))).Insert(row{3, 5_000_000_000}))
+		r.Send(0, r.Writer(rig.Table("widened", rig.Column("v", debeziumsim.Int64))).Insert(row{3, 5_000_000_000}))
 		// Once the destination is put right, records flow again.
 		r.Exec("ALTER TABLE public.strict_renamed RENAME COLUMN w TO v")
 		r.Send(0, r.Writer(rig.Table("strict_renamed", integer("v"))).Insert(row{3, 3}))

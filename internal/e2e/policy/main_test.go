@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
@@ -19,15 +19,15 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
 const (
 	placeholder = "__debezium_unavailable_value"
 	perTable    = "pause_scope: table"
 )
 
-func text(name string) debezium.Column    { return rig.Column(name, debezium.Text) }
-func integer(name string) debezium.Column { return rig.Column(name, debezium.Int32) }
+func text(name string) debeziumsim.Column    { return rig.Column(name, debeziumsim.Text) }
+func integer(name string) debeziumsim.Column { return rig.Column(name, debeziumsim.Int32) }
 
 // rows returns a table of schema public on one line: its columns, then its rows.
 func rows(r *rig.Rig, table string) string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -23,8 +23,8 @@ type model struct {
 	// default, so such a model has neither.
 	unruly bool
 
-	table   debezium.Table
-	writer  *debezium.Writer
+	table   debeziumsim.Table
+	writer  *debeziumsim.Writer
 	rows    map[int]map[string]any
 	dropped []string
 	// renamedTo gives a column's next name. No name is renamed twice.
@@ -83,7 +83,7 @@ func (m *model) upsert() {
 	id := m.random.IntN(9)
 	old, stored, sent := m.rows[id], map[string]any{"id": id}, row{id}
 	for _, c := range m.table.Columns[1:] {
-		if c.Type == debezium.Text && old[c.Name] != nil && m.random.IntN(2) == 0 {
+		if c.Type == debeziumsim.Text && old[c.Name] != nil && m.random.IntN(2) == 0 {
 			stored[c.Name], sent = old[c.Name], append(sent, placeholder)
 			continue
 		}
@@ -97,13 +97,13 @@ func (m *model) upsert() {
 	}
 }
 
-func (m *model) value(c debezium.Column) any {
+func (m *model) value(c debeziumsim.Column) any {
 	switch n := m.random.IntN(1000); {
 	case c.Nullable && n < 150:
 		return nil
-	case c.Type == debezium.Text:
+	case c.Type == debeziumsim.Text:
 		return fmt.Sprint("t", n)
-	case c.Type == debezium.Int64:
+	case c.Type == debeziumsim.Int64:
 		return 5_000_000_000 + n
 	default:
 		return n
@@ -130,25 +130,25 @@ func (m *model) alter() {
 		each(func(stored map[string]any) { stored[added.Name] = added.Default })
 	case n < 4:
 		m.table, m.dropped = m.table.Drop(c.Name), append(m.dropped, c.Name)
-	case n < 6 || c.Type == debezium.Text || c.Default != nil:
+	case n < 6 || c.Type == debeziumsim.Text || c.Default != nil:
 		if slices.Contains(m.dropped, c.Name) {
 			return
 		}
 		name := m.newName()
 		m.table, m.renamedTo[c.Name] = m.table.Rename(c.Name, name), name
 		each(func(stored map[string]any) { stored[name] = stored[c.Name] })
-	case n == 6 && c.Type == debezium.Int32:
-		m.table = m.table.Retype(c.Name, debezium.Int64)
+	case n == 6 && c.Type == debeziumsim.Int32:
+		m.table = m.table.Retype(c.Name, debeziumsim.Int64)
 	default:
-		m.table = m.table.Retype(c.Name, debezium.Text)
+		m.table = m.table.Retype(c.Name, debeziumsim.Text)
 	}
 	m.era, m.writer = m.era+1, m.rig.Writer(m.table)
 	m.script = append(m.script, fmt.Sprint("alter to ", m.table.Columns[1:]))
 	m.upsert()
 }
 
-func (m *model) newColumn() debezium.Column {
-	c := []debezium.Column{integer(m.newName()), text(m.newName())}[m.random.IntN(2)]
+func (m *model) newColumn() debeziumsim.Column {
+	c := []debeziumsim.Column{integer(m.newName()), text(m.newName())}[m.random.IntN(2)]
 	if m.unruly {
 		return c
 	}
@@ -158,7 +158,7 @@ func (m *model) newColumn() debezium.Column {
 		}
 	}
 	if m.random.IntN(3) == 0 {
-		if c.Nullable, c.Default = false, 5; c.Type == debezium.Text {
+		if c.Nullable, c.Default = false, 5; c.Type == debeziumsim.Text {
 			c.Default = "five"
 		}
 	}

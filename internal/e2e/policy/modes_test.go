@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -20,26 +20,26 @@ type outcome struct {
 // change is a source table that gets row 1, changes, updates row 1 and gets row 2.
 type change struct {
 	name, event string
-	from        debezium.Type
-	alter       func(debezium.Table) debezium.Table
+	from        debeziumsim.Type
+	alter       func(debeziumsim.Table) debeziumsim.Table
 	old         any
 	update, add row
 	outcomes    []outcome
 }
 
-func retype(to debezium.Type) func(debezium.Table) debezium.Table {
-	return func(t debezium.Table) debezium.Table { return t.Retype("v", to) }
+func retype(to debeziumsim.Type) func(debeziumsim.Table) debeziumsim.Table {
+	return func(t debeziumsim.Table) debeziumsim.Table { return t.Retype("v", to) }
 }
 
 var modes = []string{"pause", "ignore", "fail", "automate", "merge", "replace", "permissive", "strict"}
 
 var changes = []change{
-	{"added", "column_added w", debezium.Int32, func(t debezium.Table) debezium.Table { return t.Add(text("w")) }, 7, row{1, 8, "x"}, row{2, 9, "y"}, []outcome{
+	{"added", "column_added w", debeziumsim.Int32, func(t debeziumsim.Table) debeziumsim.Table { return t.Add(text("w")) }, 7, row{1, 8, "x"}, row{2, 9, "y"}, []outcome{
 		{"pause fail automate merge replace", "apply", "id|v|w 1|8|x 2|9|y", "integer"},
 		{"ignore permissive", "ignore", "id|v 1|8 2|9", "integer"},
 		{"strict", "reject", "id|v 1|7", "integer"},
 	}},
-	{"dropped", "column_dropped v", debezium.Int32, func(t debezium.Table) debezium.Table { return t.Drop("v") }, 7, row{1}, row{2}, []outcome{
+	{"dropped", "column_dropped v", debeziumsim.Int32, func(t debeziumsim.Table) debeziumsim.Table { return t.Drop("v") }, 7, row{1}, row{2}, []outcome{
 		{"pause", "pause", "id|v 1|7", "integer"},
 		{"fail", "fail", "id|v 1|7", "integer"},
 		{"ignore automate", "keep", "id|v 1|7 2|NULL", "integer"},
@@ -47,24 +47,24 @@ var changes = []change{
 		{"replace", "apply", "id 1 2", ""},
 		{"strict", "reject", "id|v 1|7", "integer"},
 	}},
-	{"widened", "type_widened v", debezium.Int32, retype(debezium.Int64), 7, row{1, 8}, row{2, 5_000_000_000}, []outcome{
+	{"widened", "type_widened v", debeziumsim.Int32, retype(debeziumsim.Int64), 7, row{1, 8}, row{2, 5_000_000_000}, []outcome{
 		{"pause ignore fail automate replace", "apply", "id|v 1|8 2|5000000000", "bigint"},
 		{"merge permissive strict", "reject", "id|v 1|7", "integer"},
 	}},
-	{"raised", "precision_raised v", debezium.Decimal(6, 2), retype(debezium.Decimal(10, 4)), 125, row{1, 12501}, row{2, 1234567891}, []outcome{
+	{"raised", "precision_raised v", debeziumsim.Decimal(6, 2), retype(debeziumsim.Decimal(10, 4)), 125, row{1, 12501}, row{2, 1234567891}, []outcome{
 		{"pause", "pause", "id|v 1|1.25", "numeric"},
 		{"fail", "fail", "id|v 1|1.25", "numeric"},
 		{"ignore automate replace", "apply", "id|v 1|1.2501 2|123456.7891", "numeric"},
 		{"merge permissive strict", "reject", "id|v 1|1.25", "numeric"},
 	}},
-	{"narrowed", "type_narrowed v", debezium.Int64, retype(debezium.Int32), 7, row{1, 8}, row{2, 9}, []outcome{
+	{"narrowed", "type_narrowed v", debeziumsim.Int64, retype(debeziumsim.Int32), 7, row{1, 8}, row{2, 9}, []outcome{
 		{"pause", "pause", "id|v 1|7", "bigint"},
 		{"fail", "fail", "id|v 1|7", "bigint"},
 		{"ignore automate", "keep", "id|v 1|8 2|9", "bigint"},
 		{"replace", "apply", "id|v 1|8 2|9", "integer"},
 		{"merge permissive strict", "reject", "id|v 1|7", "bigint"},
 	}},
-	{"changed", "type_changed v", debezium.Int32, retype(debezium.Text), 7, row{1, "x"}, row{2, "y"}, []outcome{
+	{"changed", "type_changed v", debeziumsim.Int32, retype(debeziumsim.Text), 7, row{1, "x"}, row{2, "y"}, []outcome{
 		{"pause", "pause", "id|v 1|7", "integer"},
 		{"fail", "fail", "id|v 1|7", "integer"},
 		{"ignore", "ignore", "id|v 1|NULL 2|NULL", "integer"},
@@ -72,29 +72,29 @@ var changes = []change{
 		{"replace", "apply", "id|v 1|x 2|y", "text"},
 		{"merge permissive strict", "reject", "id|v 1|7", "integer"},
 	}},
-	{"rekeyed", "key_changed", debezium.Int32, func(t debezium.Table) debezium.Table { t.Key = []string{"id", "v"}; return t }, 7, row{1, 7}, row{2, 9}, []outcome{
+	{"rekeyed", "key_changed", debeziumsim.Int32, func(t debeziumsim.Table) debeziumsim.Table { t.Key = []string{"id", "v"}; return t }, 7, row{1, 7}, row{2, 9}, []outcome{
 		{"pause ignore automate merge replace permissive", "pause", "id|v 1|7", "integer"},
 		{"fail", "fail", "id|v 1|7", "integer"},
 		{"strict", "reject", "id|v 1|7", "integer"},
 	}},
-	{"truncated", "table_truncated", debezium.Int32, nil, 7, nil, row{2, 9}, []outcome{
+	{"truncated", "table_truncated", debeziumsim.Int32, nil, 7, nil, row{2, 9}, []outcome{
 		{"pause ignore fail automate merge replace permissive strict", "apply", "id|v 2|9", "integer"},
 	}},
 
 	// Under replace, a type is converted only if no stored value is lost, and text never becomes a number.
-	{"too_narrow", "type_narrowed v", debezium.Int64, retype(debezium.Int32), 5_000_000_000, row{1, 8}, row{2, 9}, []outcome{
+	{"too_narrow", "type_narrowed v", debeziumsim.Int64, retype(debeziumsim.Int32), 5_000_000_000, row{1, 8}, row{2, 9}, []outcome{
 		{"replace", "reject", "id|v 1|5000000000", "bigint"},
 	}},
-	{"rounded", "type_narrowed v", debezium.Decimal(10, 4), retype(debezium.Decimal(6, 2)), 12501, row{1, 125}, row{2, 9}, []outcome{
+	{"rounded", "type_narrowed v", debeziumsim.Decimal(10, 4), retype(debeziumsim.Decimal(6, 2)), 12501, row{1, 125}, row{2, 9}, []outcome{
 		{"replace", "reject", "id|v 1|1.2501", "numeric"},
 	}},
-	{"shifted", "type_changed v", debezium.Decimal(6, 2), retype(debezium.Decimal(6, 4)), 125, row{1, 12501}, row{2, 9}, []outcome{
+	{"shifted", "type_changed v", debeziumsim.Decimal(6, 2), retype(debeziumsim.Decimal(6, 4)), 125, row{1, 12501}, row{2, 9}, []outcome{
 		{"replace", "apply", "id|v 1|1.2501 2|0.0009", "numeric"},
 	}},
-	{"overflowed", "type_changed v", debezium.Decimal(6, 2), retype(debezium.Decimal(6, 4)), 123425, row{1, 12501}, row{2, 9}, []outcome{
+	{"overflowed", "type_changed v", debeziumsim.Decimal(6, 2), retype(debeziumsim.Decimal(6, 4)), 123425, row{1, 12501}, row{2, 9}, []outcome{
 		{"replace", "reject", "id|v 1|1234.25", "numeric"},
 	}},
-	{"parsed", "type_changed v", debezium.Text, retype(debezium.Int32), "7", row{1, 8}, row{2, 9}, []outcome{
+	{"parsed", "type_changed v", debeziumsim.Text, retype(debeziumsim.Int32), "7", row{1, 8}, row{2, 9}, []outcome{
 		{"replace", "reject", "id|v 1|7", "text"},
 	}},
 }

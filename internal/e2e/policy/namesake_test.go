@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -20,9 +20,11 @@ func TestColumnAddedAgainIsANewColumn(t *testing.T) {
 		r.Send(0, number.Insert(row{1, 1}), word.Insert(row{2, "old"}), r.Writer(rig.Table("split")).Insert(row{3}),
 			number.Insert(row{4, 4}), word.Insert(row{5, "new"}))
 
-		each := func(kind debezium.Type) *debezium.Writer { return r.Writer(rig.Table("again", rig.Column("v", kind))) }
-		r.Send(0, each(debezium.Text).Insert(row{1, "a"}), each(debezium.Int32).Insert(row{2, 2}), each(debezium.Int64).Insert(row{3, 3}),
-			each(debezium.Text).Insert(row{4, "b"}), each(debezium.Int32).Insert(row{5, 5}))
+		each := func(kind debeziumsim.Type) *debeziumsim.Writer {
+			return r.Writer(rig.Table("again", rig.Column("v", kind)))
+		}
+		r.Send(0, each(debeziumsim.Text).Insert(row{1, "a"}), each(debeziumsim.Int32).Insert(row{2, 2}), each(debeziumsim.Int64).Insert(row{3, 3}),
+			each(debeziumsim.Text).Insert(row{4, "b"}), each(debeziumsim.Int32).Insert(row{5, 5}))
 		r.Flows()
 		r.Send(1, straggler)
 		r.Flows()
@@ -67,7 +69,7 @@ func TestDropThatShowsOnlyAfterTheColumnIsBack(t *testing.T) {
 func TestWideningThatShowsOnlyAfterTheColumnIsDropped(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("schema_drift_mode: automate")
-		first, wider := r.Writer(rig.Table("t", integer("v"))).Insert(row{1, 1}), r.Writer(rig.Table("t", rig.Column("v", debezium.Int64))).Insert(row{2, 5_000_000_000})
+		first, wider := r.Writer(rig.Table("t", integer("v"))).Insert(row{1, 1}), r.Writer(rig.Table("t", rig.Column("v", debeziumsim.Int64))).Insert(row{2, 5_000_000_000})
 		r.Send(0, first, r.Writer(rig.Table("t")).Insert(row{3}))
 		r.Flows()
 		r.Send(1, wider)

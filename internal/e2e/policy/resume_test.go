@@ -6,12 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
 
-func changeType(r *rig.Rig, name string, from debezium.Type, old any, to debezium.Type, fresh any) {
+func changeType(r *rig.Rig, name string, from debeziumsim.Type, old any, to debeziumsim.Type, fresh any) {
 	table := rig.Table(name, rig.Column("v", from))
 	r.Send(0, r.Writer(table).Insert(row{1, old}), r.Writer(table.Retype("v", to)).Insert(row{2, fresh}))
 }
@@ -21,7 +21,7 @@ func TestEachWayThatAPlainResumeSucceeds(t *testing.T) {
 		r.Configure(perTable)
 		dropCity(r, "dropped")
 		dropCity(r, "allowed")
-		changeType(r, "retyped", debezium.Int32, 7, debezium.Text, "x")
+		changeType(r, "retyped", debeziumsim.Int32, 7, debeziumsim.Text, "x")
 		replaced := rig.Table("replaced", text("city"))
 		r.Send(0, r.Writer(replaced).Insert(row{1, "Lyon"}), r.Writer(replaced.Rename("city", "town")).Insert(row{2, "Oslo"}))
 		require.Len(t, r.Settle(), 4)
@@ -45,13 +45,13 @@ func TestResumeFlagsForTypesKeysAndTruncates(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure(perTable, "rules: {table_truncated: pause}")
 		for _, name := range []string{"ignored", "retyped", "accepted"} {
-			changeType(r, name, debezium.Int32, 7, debezium.Text, "x")
+			changeType(r, name, debeziumsim.Int32, 7, debeziumsim.Text, "x")
 		}
-		changeType(r, "lossy", debezium.Int64, 5_000_000_000, debezium.Int32, 2)
-		changeType(r, "parsed", debezium.Text, "7", debezium.Int32, 2)
-		changeType(r, "padded", debezium.Text, "007", debezium.Int32, 2)
+		changeType(r, "lossy", debeziumsim.Int64, 5_000_000_000, debeziumsim.Int32, 2)
+		changeType(r, "parsed", debeziumsim.Text, "7", debeziumsim.Int32, 2)
+		changeType(r, "padded", debeziumsim.Text, "007", debeziumsim.Int32, 2)
 		for name, second := range map[string]int{"rekeyed": 2, "colliding": 1} {
-			table := rig.Table(name, debezium.Column{Name: "code", Type: debezium.Int32})
+			table := rig.Table(name, debeziumsim.Column{Name: "code", Type: debeziumsim.Int32})
 			before := r.Writer(table)
 			table.Key = []string{"code"}
 			r.Send(1, before.Insert(row{1, 1}))
@@ -122,7 +122,7 @@ func TestViewThatBlocksAWideningIsNamed(t *testing.T) {
 	r.Send(0, r.Writer(table).Insert(row{1, 1}))
 	r.Flows()
 	r.Exec("CREATE VIEW public.monthly AS SELECT v FROM public.t")
-	r.Send(0, r.Writer(table.Retype("v", debezium.Int64)).Insert(row{2, 5_000_000_000}))
+	r.Send(0, r.Writer(table.Retype("v", debeziumsim.Int64)).Insert(row{2, 5_000_000_000}))
 	assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "monthly")
 	assert.Contains(t, r.Refused(), "monthly")
 	r.Exec("DROP VIEW public.monthly")
@@ -133,7 +133,7 @@ func TestViewThatBlocksAWideningIsNamed(t *testing.T) {
 
 func TestRenameOntoAColumnThatWasDroppedWithIt(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		table := rig.Table("t", integer("price"), rig.Column("cents", debezium.Int64))
+		table := rig.Table("t", integer("price"), rig.Column("cents", debeziumsim.Int64))
 		before, after := r.Writer(table), r.Writer(table.Drop("price").Rename("cents", "price"))
 		first, straggler := before.Insert(row{1, 1, 100}), before.Insert(row{2, 2, 200})
 		r.Send(0, first, after.Insert(row{3, 300}))

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -51,7 +51,7 @@ func TestRenamesAndSeveralChangesInOneSchema(t *testing.T) {
 		r.Send(0, r.Writer(listed).Insert(row{1, "Lyon"}), r.Writer(listed.Rename("city", "town").Rename("id", "pk")).Insert(row{2, "Oslo"}))
 		for _, name := range []string{"paused", "rejected", "failed"} {
 			table := rig.Table(name, integer("n"), text("city"))
-			changed := table.Retype("n", debezium.Int64).Drop("city").Add(integer("age"))
+			changed := table.Retype("n", debeziumsim.Int64).Drop("city").Add(integer("age"))
 			r.Send(0, r.Writer(table).Insert(row{1, 1, "Lyon"}), r.Writer(changed).Insert(row{2, 2, 40}))
 		}
 		stops := stopped(r)
@@ -75,7 +75,7 @@ func TestExcludedColumnsNeverArrive(t *testing.T) {
 		r.Configure(settings...)
 		for _, mode := range modes {
 			table := rig.Table("in_"+mode, text("ssn"), integer("tmp_a"))
-			quiet := table.Retype("tmp_a", debezium.Text).Add(text("tmp_b"))
+			quiet := table.Retype("tmp_a", debeziumsim.Text).Add(text("tmp_b"))
 			r.Send(0, r.Writer(table).Insert(row{1, "secret", 1}), r.Writer(quiet).Insert(row{2, "secret", "a", "b"}),
 				r.Writer(quiet.Rename("ssn", "tax_id")).Insert(row{3, "secret", "a", "b"}))
 		}
@@ -140,15 +140,15 @@ func TestIgnoringNewTablesSparesTheFirstAndTheNamed(t *testing.T) {
 func TestAddedDefaultFillsOldRowsOnlyWhereCertain(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("rules: {column_dropped: apply}")
-		five := debezium.Column{Name: "w", Type: debezium.Int32, Default: 5}
+		five := debeziumsim.Column{Name: "w", Type: debeziumsim.Int32, Default: 5}
 		optional, serial := five, five
 		optional.Nullable, serial.Default = true, 0
-		for name, column := range map[string]debezium.Column{"certain": five, "optional": optional, "serial": serial} {
+		for name, column := range map[string]debeziumsim.Column{"certain": five, "optional": optional, "serial": serial} {
 			table := rig.Table(name)
 			before := r.Writer(table)
 			r.Send(0, before.Insert(row{1}), r.Writer(table.Add(column)).Insert(row{2, 9}))
 		}
-		now, at := debezium.Column{Name: "w", Type: debezium.Timestamp6, Default: time.Unix(0, 0)}, time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+		now, at := debeziumsim.Column{Name: "w", Type: debeziumsim.Timestamp6, Default: time.Unix(0, 0)}, time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
 		r.Send(0, r.Writer(rig.Table("stamped")).Insert(row{1}), r.Writer(rig.Table("stamped", now)).Insert(row{2, at}))
 		r.Send(0, r.Writer(rig.Table("vanished", text("v"))).Insert(row{1, "a"}), r.Writer(rig.Table("vanished", five)).Insert(row{2, 9}))
 		r.Flows()
@@ -169,7 +169,7 @@ func TestAddedDefaultFillsOldRowsOnlyWhereCertain(t *testing.T) {
 func TestDescriptionsNeverBlock(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("schema_drift_mode: strict")
-		required := debezium.Column{Name: "a", Type: debezium.Int32, Default: 1}
+		required := debeziumsim.Column{Name: "a", Type: debeziumsim.Int32, Default: 1}
 		r.Send(0, r.Writer(rig.Table("t", required, text("b"))).Insert(row{1, 1, "x"}), r.Writer(rig.Table("t", text("b"), integer("a"))).Insert(row{2, "y", nil}))
 		r.Flows()
 		assert.Equal(t, "id|a|b 1|1|x 2|NULL|y", rows(r, "t"))
@@ -180,7 +180,7 @@ func TestDescriptionsNeverBlock(t *testing.T) {
 func TestRequiredColumnWithNoDefaultTellsOfTheOldRows(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.DuckDB)
-	r.Send(0, r.Writer(rig.Table("t")).Insert(row{1}), r.Writer(rig.Table("t", debezium.Column{Name: "w", Type: debezium.Int32})).Insert(row{2, 9}))
+	r.Send(0, r.Writer(rig.Table("t")).Insert(row{1}), r.Writer(rig.Table("t", debeziumsim.Column{Name: "w", Type: debeziumsim.Int32})).Insert(row{2, 9}))
 	r.Flows()
 	assert.Equal(t, "id|w 1|NULL 2|9", rows(r, "t"))
 	assert.Contains(t, r.Events(control.SchemaDrift)[1].Changes[0].Detail, `SET "w" = <their value at the source>`)

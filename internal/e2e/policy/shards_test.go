@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -14,7 +14,7 @@ func sharded(settings string) string {
 	return `tables: {public.events: {shards: 'shop\.[a-z]\.events', ` + settings + `}}`
 }
 
-func shard(r *rig.Rig, tenant string, columns ...debezium.Column) *debezium.Writer {
+func shard(r *rig.Rig, tenant string, columns ...debezium.Column) *debeziumsim.Writer {
 	table := rig.Table("events", columns...)
 	table.Schema = tenant
 	return r.Writer(table)
@@ -29,7 +29,7 @@ func events(r *rig.Rig, columns string) string {
 func TestShardsAtDifferentVersions(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure(sharded("schema_drift_mode: replace"))
-		w := debezium.Column{Name: "w", Type: debezium.Int32, Default: 5}
+		w := debeziumsim.Column{Name: "w", Type: debeziumsim.Int32, Default: 5}
 		a, b := shard(r, "a", text("v")), shard(r, "b", text("v"))
 		r.Send(0, a.Insert(row{1, "a"}), b.Insert(row{1, "b"}))
 		r.Flows()

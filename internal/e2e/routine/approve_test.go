@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -18,7 +18,7 @@ import (
 
 // migration drops a column from each of several tables.
 func migration(r *rig.Rig, tables int) (run func()) {
-	var after []*debezium.Writer
+	var after []*debeziumsim.Writer
 	for i := range tables {
 		table := rig.Table(fmt.Sprint("t", i), text("city"))
 		r.Send(0, r.Writer(table).Insert(row{1, "Lyon"}))

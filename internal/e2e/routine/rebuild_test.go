@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -46,7 +46,7 @@ func TestRebuildMendsATableAndMeetsNoOldStop(t *testing.T) {
 func TestRebuildFromASnapshotTakesAKeyThatRowsCollideUnder(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		rekeyed := people
-		rekeyed.Columns, rekeyed.Key = []debezium.Column{people.Columns[0], {Name: "city", Type: debezium.Text}}, []string{"city"}
+		rekeyed.Columns, rekeyed.Key = []debeziumsim.Column{people.Columns[0], {Name: "city", Type: debeziumsim.Text}}, []string{"city"}
 		before, after := r.Writer(people), r.Writer(rekeyed)
 		r.Send(0, before.Insert(row{1, "Lyon"}), before.Insert(row{2, "Lyon"}), after.Insert(row{3, "Oslo"}))
 		r.Stops(control.ReasonSchemaDrift)

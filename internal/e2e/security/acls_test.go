@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -48,7 +48,7 @@ func TestLeastACLs(t *testing.T) {
 	as("member")
 	s.Send(1, &kgo.Record{Topic: s.Writer(people).Topic, Value: []byte("not Avro")})
 	s.streams()
-	s.Send(0, s.Writer(people.Drop("city")).Insert(debezium.Row{2}))
+	s.Send(0, s.Writer(people.Drop("city")).Insert(debeziumsim.Row{2}))
 	s.run(exitPaused, "run", "--until-idle")
 	assert.Contains(t, s.run(0, "doctor"), "0 errors")
 

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/cli"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
@@ -41,7 +41,7 @@ const (
 // leak matches the canary as text, in hex, as Go prints bytes, and in base64 at each alignment.
 var leak = regexp.MustCompile(`(?i:` + canary + `|63346e347279)|99 52 110 52 114 121|YzRuNHJ5|M0bjRye|jNG40cn`)
 
-var people = rig.Table("people", rig.Column("city", debezium.Text))
+var people = rig.Table("people", rig.Column("city", debeziumsim.Text))
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) == "" {
@@ -179,7 +179,7 @@ func (s *site) dump(topic string) (raw []byte) {
 // streams requires that a new row reaches the warehouse.
 func (s *site) streams() {
 	s.T.Helper()
-	s.Send(0, s.Writer(people).Insert(debezium.Row{1, "Oslo"}))
+	s.Send(0, s.Writer(people).Insert(debeziumsim.Row{1, "Oslo"}))
 	s.run(0, "run", "--until-idle")
 	assert.Contains(s.T, s.run(0, "query", rig.Pipeline, "SELECT city FROM public.people"), "Oslo")
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -87,15 +87,15 @@ func TestAWholeStoryShowsNoSecretAndNoExcludedValue(t *testing.T) {
 	s.policy = "on_bad_record: reject, exclude_columns: {public.people: [ssn]}"
 
 	const ssn = "ssn-" + canary
-	table := people.Add(debezium.Column{Name: "ssn", Type: debezium.Text, Default: "default-" + canary})
+	table := people.Add(debeziumsim.Column{Name: "ssn", Type: debeziumsim.Text, Default: "default-" + canary})
 	w := s.Writer(table)
-	cutShort := w.Insert(debezium.Row{2, "Lyon", ssn})
+	cutShort := w.Insert(debeziumsim.Row{2, "Lyon", ssn})
 	cutShort.Value = cutShort.Value[:len(cutShort.Value)-20]
-	s.Send(0, w.Insert(debezium.Row{1, "Oslo", ssn}), cutShort, w.Insert(debezium.Row{3, "PostgreSQL has no \x00", ssn}))
-	table = table.Add(rig.Column("age", debezium.Int32))
-	s.Send(0, s.Writer(table).Insert(debezium.Row{4, "Bern", ssn, 30}))
+	s.Send(0, w.Insert(debeziumsim.Row{1, "Oslo", ssn}), cutShort, w.Insert(debeziumsim.Row{3, "PostgreSQL has no \x00", ssn}))
+	table = table.Add(rig.Column("age", debeziumsim.Int32))
+	s.Send(0, s.Writer(table).Insert(debeziumsim.Row{4, "Bern", ssn, 30}))
 	// The excluded column seems to get a new name, which pauses.
-	s.Send(0, s.Writer(table.Drop("ssn").Add(rig.Column("tax_id", debezium.Text))).Insert(debezium.Row{5, "Graz", 40, ssn}))
+	s.Send(0, s.Writer(table.Drop("ssn").Add(rig.Column("tax_id", debeziumsim.Text))).Insert(debeziumsim.Row{5, "Graz", 40, ssn}))
 
 	url, stop := s.start()
 	s.Await("the pause, in both alerts", func() bool {
@@ -148,7 +148,7 @@ func TestWrongSecretsAreNotShown(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
 			test.spoil(s)
-			s.Send(0, s.Writer(people).Insert(debezium.Row{1, "Oslo"}))
+			s.Send(0, s.Writer(people).Insert(debeziumsim.Row{1, "Oslo"}))
 			url, stop := s.start()
 			s.awaitShown(url, test.complaint)
 			stop()
@@ -164,7 +164,7 @@ func TestAFailingReceiverIsNotShown(t *testing.T) {
 	hangUp := s.serve(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	s.alerts = fmt.Sprintf("{type: webhook, url: %s}, {type: slack, url: %s}",
 		s.fromEnv("HOOK", "http://me:"+password+"@"+s.serve(refuseAndEcho)+"/?key="+password), s.fromFile("slack", "http://"+hangUp+"/"+password))
-	s.Send(0, s.Writer(people).Insert(debezium.Row{1, "Oslo"}), s.Writer(people.Drop("city")).Insert(debezium.Row{2}))
+	s.Send(0, s.Writer(people).Insert(debeziumsim.Row{1, "Oslo"}), s.Writer(people.Drop("city")).Insert(debeziumsim.Row{2}))
 	url, stop := s.start()
 	s.awaitShown(url, "the receiver answered 401")
 	s.awaitShown(url, "slack-1")

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -20,7 +20,7 @@ func TestBacklogIsWrittenOnceWhateverInterruptsIt(t *testing.T) {
 	const records, undecodable, refused, renamedAt = 240_000, 100, 150_000, 200_000
 	r := rig.New(t, rig.Postgres)
 	r.Configure("write_mode: append", "on_bad_record: reject")
-	table := rig.Table("t", rig.Column("n", debezium.Int32), text("padding"))
+	table := rig.Table("t", rig.Column("n", debeziumsim.Int32), text("padding"))
 	w, padding := r.Writer(table), strings.Repeat("x", 400)
 	r.Send(0, w.Insert(row{0, 0, padding}))
 	r.Flows()

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -41,7 +41,7 @@ func TestEachResolutionOfADrop(t *testing.T) {
 	} {
 		t.Run(flag, func(t *testing.T) {
 			rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-				table := people.Add(rig.Column("age", debezium.Int32))
+				table := people.Add(rig.Column("age", debeziumsim.Int32))
 				before, after := r.Writer(table), r.Writer(table.Drop("city"))
 				r.Send(0, before.Insert(row{1, "Lyon", 30}), after.Update(row{1, 31}), after.Insert(row{2, 40}))
 				r.Stops(control.ReasonSchemaDrift)
@@ -129,7 +129,7 @@ func TestDriftInOneTableHoldsTheOthers(t *testing.T) {
 
 func TestRekeyFirstWritesTheOldKeysRecordsThatCameDuringThePause(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		table := rig.Table("lines", debezium.Column{Name: "line", Type: debezium.Int32})
+		table := rig.Table("lines", debeziumsim.Column{Name: "line", Type: debeziumsim.Int32})
 		rekeyed := table
 		rekeyed.Key = []string{"id", "line"}
 		before, after := r.Writer(table), r.Writer(rekeyed)

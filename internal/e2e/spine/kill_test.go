@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -50,7 +50,7 @@ func startProgram(t *testing.T, r *rig.Rig) (kill func()) {
 type shop struct {
 	r       *rig.Rig
 	random  *rand.Rand
-	table   debezium.Table
+	table   debeziumsim.Table
 	rows    map[int]row
 	records int
 }
@@ -58,7 +58,7 @@ type shop struct {
 func (s *shop) write(count int) {
 	history := s.table
 	history.Name = "history"
-	writers := []*debezium.Writer{s.r.Writer(s.table), s.r.Writer(history)}
+	writers := []*debeziumsim.Writer{s.r.Writer(s.table), s.r.Writer(history)}
 	var records []*kgo.Record
 	for range count {
 		id := s.random.IntN(300)
@@ -92,12 +92,12 @@ func (s *shop) alter(round int) {
 	last := s.table.Columns[len(s.table.Columns)-1].Name
 	switch round % 3 {
 	case 0:
-		s.table = s.table.Add(rig.Column(fmt.Sprint("c", round), debezium.Int32))
+		s.table = s.table.Add(rig.Column(fmt.Sprint("c", round), debeziumsim.Int32))
 		for id := range s.rows {
 			s.rows[id] = append(s.rows[id], nil)
 		}
 	case 1:
-		s.table = s.table.Retype(last, debezium.Int64)
+		s.table = s.table.Retype(last, debeziumsim.Int64)
 	default:
 		s.table = s.table.Rename(last, last+"x")
 	}

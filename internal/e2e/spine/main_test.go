@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/driftgate/driftgate/internal/cli"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
@@ -20,8 +20,8 @@ func TestMain(m *testing.M) {
 	os.Exit(pgtest.Main(m))
 }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
-var people = rig.Table("people", rig.Column("city", debezium.Text))
+var people = rig.Table("people", rig.Column("city", debeziumsim.Text))
 
-func text(name string) debezium.Column { return rig.Column(name, debezium.Text) }
+func text(name string) debeziumsim.Column { return rig.Column(name, debeziumsim.Text) }

@@ -8,19 +8,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
 
-func tables(r *rig.Rig, count int, change func(debezium.Table) debezium.Table) (writers []*debezium.Writer) {
+func tables(r *rig.Rig, count int, change func(debeziumsim.Table) debeziumsim.Table) (writers []*debeziumsim.Writer) {
 	for i := range count {
 		writers = append(writers, r.Writer(change(rig.Table(fmt.Sprint("t", i), text("city")))))
 	}
 	return writers
 }
 
-func unchanged(t debezium.Table) debezium.Table { return t }
+func unchanged(t debeziumsim.Table) debeziumsim.Table { return t }
 
 func awaitShare(r *rig.Rig, tables int, members ...*rig.Member) {
 	r.Await("the tables to be shared out", func() bool {
@@ -103,7 +103,7 @@ func TestPauseHoldsEveryMemberAndResumeFreesThemAll(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres)
 	writers := tables(r, 4, unchanged)
-	send := func(id int, writers []*debezium.Writer) {
+	send := func(id int, writers []*debeziumsim.Writer) {
 		for _, w := range writers {
 			r.Send(int32(id%rig.Partitions), w.Insert(row{id, "Lyon"}))
 		}

@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
 
 const placeholder = "__debezium_unavailable_value"
 
-var documents = rig.Table("documents", rig.Column("n", debezium.Int32), text("body"))
+var documents = rig.Table("documents", rig.Column("n", debeziumsim.Int32), text("body"))
 
 func TestUnchangedLargeValueStays(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
@@ -60,8 +60,8 @@ func TestDeletesAndBareTombstones(t *testing.T) {
 
 func TestFinerTimeUnitPausesAndNoValueIsScaled(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		table, at := rig.Table("visits", rig.Column("at", debezium.Timestamp3)), time.Date(2026, 1, 2, 3, 4, 5, 678901000, time.UTC)
-		millis, micros := r.Writer(table), r.Writer(table.Retype("at", debezium.Timestamp6))
+		table, at := rig.Table("visits", rig.Column("at", debeziumsim.Timestamp3)), time.Date(2026, 1, 2, 3, 4, 5, 678901000, time.UTC)
+		millis, micros := r.Writer(table), r.Writer(table.Retype("at", debeziumsim.Timestamp6))
 		straggler := millis.Insert(row{2, at})
 		r.Send(0, millis.Insert(row{1, at}), micros.Insert(row{3, at}))
 		stop := r.Stops(control.ReasonSchemaDrift)

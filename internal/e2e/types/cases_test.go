@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -44,7 +44,7 @@ func TestKeyChangeAcrossPartitions(t *testing.T) {
 
 func TestExplicitNullBeatsTheDefault(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		w := r.Writer(rig.Table("binary_form", debezium.Column{Name: "tier", Type: debezium.Text, Nullable: true, Default: "basic"}))
+		w := r.Writer(rig.Table("binary_form", debeziumsim.Column{Name: "tier", Type: debeziumsim.Text, Nullable: true, Default: "basic"}))
 		j := jsonTable{topic: "shop.public.connect", fields: []string{`{"field":"tier","type":"string","optional":true,"default":"basic"}`}}
 		r.Send(0, w.Insert(row{1, nil}), w.Insert(row{2, "gold"}), j.insert(r, 1, `"tier":null`), j.insert(r, 2, `"tier":"gold"`))
 		r.Flows()
@@ -147,7 +147,7 @@ func TestTablesNamedLikeFileTypes(t *testing.T) {
 
 func TestKeylessTableIsAppendedWithOneNotice(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		w := r.Writer(debezium.Table{Name: "log", Columns: []debezium.Column{text("what")}})
+		w := r.Writer(debeziumsim.Table{Name: "log", Columns: []debeziumsim.Column{text("what")}})
 		r.Send(0, w.Insert(row{"same"}), w.Insert(row{"same"}))
 		r.Flows()
 		r.Restart()
@@ -204,8 +204,8 @@ func TestEnumLabelsNeverStop(t *testing.T) {
 
 func TestWideningWhileConnectionsAreOpen(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
-		table := rig.Table("scores", rig.Column("a", debezium.Int32), rig.Column("b", debezium.Int32), rig.Column("f", debezium.Float))
-		narrow, wide := r.Writer(table), r.Writer(table.Retype("a", debezium.Int64).Retype("f", debezium.Double))
+		table := rig.Table("scores", rig.Column("a", debeziumsim.Int32), rig.Column("b", debeziumsim.Int32), rig.Column("f", debeziumsim.Float))
+		narrow, wide := r.Writer(table), r.Writer(table.Retype("a", debeziumsim.Int64).Retype("f", debeziumsim.Double))
 		step := func(want []string, records ...*kgo.Record) {
 			t.Helper()
 			r.Send(0, records...)
@@ -223,20 +223,20 @@ func TestWideningWhileConnectionsAreOpen(t *testing.T) {
 func TestWideningWhileAnotherMemberOwnsTheTable(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres) // A DuckDB file admits one process.
-	tables := []debezium.Table{rig.Table("a", rig.Column("n", debezium.Int32)), rig.Table("b", rig.Column("n", debezium.Int32))}
-	write := func(to debezium.Type, id, n int) {
+	tables := []debeziumsim.Table{rig.Table("a", rig.Column("n", debeziumsim.Int32)), rig.Table("b", rig.Column("n", debeziumsim.Int32))}
+	write := func(to debeziumsim.Type, id, n int) {
 		for _, table := range tables {
 			w := r.Writer(table.Retype("n", to))
 			r.Send(0, w.Insert(row{id, n}), w.Update(row{1, n}))
 		}
 		r.Flows()
 	}
-	write(debezium.Int32, 2, 2)
+	write(debeziumsim.Int32, 2, 2)
 	second := r.Start()
 	r.Await("a table to move", func() bool { return len(second.Tables(rig.Pipeline)) == 1 })
-	write(debezium.Int64, 3, 5_000_000_000)
+	write(debeziumsim.Int64, 3, 5_000_000_000)
 	second.Stop()
-	write(debezium.Int64, 4, -6_000_000_000)
+	write(debeziumsim.Int64, 4, -6_000_000_000)
 	for _, table := range tables {
 		assert.Equal(t, []string{"id|n", "1|-6000000000", "2|2", "3|5000000000", "4|-6000000000"}, r.Rows("public."+table.Name))
 	}
@@ -264,9 +264,9 @@ func TestDefaultOfAnAddedColumnFillsOldRowsOnlyIfCertain(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		table, now := rig.Table("items"), time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
 		old := r.Writer(table)
-		added := r.Writer(table.Add(debezium.Column{Name: "w", Type: debezium.Int32, Default: 5}).
-			Add(debezium.Column{Name: "price", Type: debezium.Decimal(6, 2), Default: -999}).
-			Add(debezium.Column{Name: "made", Type: debezium.TimestampTZ, Default: time.Unix(0, 0)}))
+		added := r.Writer(table.Add(debeziumsim.Column{Name: "w", Type: debeziumsim.Int32, Default: 5}).
+			Add(debeziumsim.Column{Name: "price", Type: debeziumsim.Decimal(6, 2), Default: -999}).
+			Add(debeziumsim.Column{Name: "made", Type: debeziumsim.TimestampTZ, Default: time.Unix(0, 0)}))
 		first, straggler := old.Insert(row{1}), old.Insert(row{2})
 		r.Send(0, first, added.Insert(row{3, 7, 100, now}))
 		r.Flows()

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -48,7 +48,7 @@ func TestSoftDeleteKeepsTheLastValues(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		r.Configure("write_mode: soft_delete")
 		// A delete's before holds "" for a NOT NULL column, which is filler.
-		w := r.Writer(rig.Table("people", debezium.Column{Name: "city", Type: debezium.Text}))
+		w := r.Writer(rig.Table("people", debeziumsim.Column{Name: "city", Type: debeziumsim.Text}))
 		rows := func() []string {
 			r.Flows()
 			return r.Select("SELECT id, city, CAST(_dg_deleted AS text) FROM public.people ORDER BY id")
@@ -73,7 +73,7 @@ func TestAppendHasOperationAndSourceTime(t *testing.T) {
 		r.Configure("write_mode: append")
 		now := time.Date(2026, 1, 2, 3, 4, 0, 123456000, time.UTC)
 		r.Connector.Now = func() time.Time { now = now.Add(time.Second); return now }
-		w := r.Writer(rig.Table("people", debezium.Column{Name: "city", Type: debezium.Text}))
+		w := r.Writer(rig.Table("people", debeziumsim.Column{Name: "city", Type: debeziumsim.Text}))
 		records := append([]*kgo.Record{w.Snapshot(row{1, "Lyon"}), w.Insert(row{2, "Oslo"}), w.Update(row{1, "Bern"})}, w.Delete(1)...)
 		for _, record := range records {
 			record.Timestamp = time.Time{} // Kafka's own time must not stand in for the source's.

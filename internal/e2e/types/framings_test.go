@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -30,12 +30,12 @@ var people = rig.Table("people", text("city"))
 
 // globalIDs returns the global ids of the key's and the value's schema. Each is
 // the other's content id, so that a mix-up of the two kinds cannot go unseen.
-func globalIDs(w *debezium.Writer) map[string]int {
+func globalIDs(w *debeziumsim.Writer) map[string]int {
 	return map[string]int{"key": w.ValueID, "value": w.KeyID}
 }
 
 // apicurio serves the rig's registry under Apicurio's paths, and returns the URL that driftgate is given.
-func apicurio(r *rig.Rig, w *debezium.Writer) string {
+func apicurio(r *rig.Rig, w *debeziumsim.Writer) string {
 	mux := http.NewServeMux()
 	mux.Handle("/apis/ccompat/v7/", http.StripPrefix("/apis/ccompat/v7", r.Registry.Handler()))
 	for side, schema := range map[string]string{"key": w.Table.KeySchema(rig.Prefix), "value": w.Table.ValueSchema(rig.Prefix)} {
@@ -59,7 +59,7 @@ func setRegistry(r *rig.Rig, line string) {
 type framing func(side string) (prefix []byte, header string, id []byte)
 
 // sendReframed inserts rows id and id+1, and removes the second by a bare tombstone.
-func sendReframed(r *rig.Rig, w *debezium.Writer, id int, city string, frame framing) {
+func sendReframed(r *rig.Rig, w *debeziumsim.Writer, id int, city string, frame framing) {
 	for _, record := range []*kgo.Record{w.Insert(row{id, city}), w.Insert(row{id + 1, "gone"}), w.Delete(id + 1)[1]} {
 		for side, data := range map[string]*[]byte{"key": &record.Key, "value": &record.Value} {
 			if *data == nil {
@@ -114,7 +114,7 @@ func TestEightByteIDs(t *testing.T) {
 func TestEnvelopeOfReferences(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		for i, values := range []row{{1, "Lyon"}, {2, "Oslo", "calm"}} {
-			w := r.Writer([]debezium.Table{people, people.Add(text("mood"))}[i])
+			w := r.Writer([]debeziumsim.Table{people, people.Add(text("mood"))}[i])
 			envelope, rowName := w.Table.ValueSchema(rig.Prefix), w.Topic+".Value"
 			rowSchema, source := gjson.Get(envelope, "fields.0.type.1").Raw, gjson.Get(envelope, "fields.2.type").Raw
 			const sourceName = "io.debezium.connector.postgresql.Source"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -17,11 +17,11 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
 const placeholder = "__debezium_unavailable_value"
 
-func text(name string) debezium.Column { return rig.Column(name, debezium.Text) }
+func text(name string) debeziumsim.Column { return rig.Column(name, debeziumsim.Text) }
 
 // bySink picks what holds for the rig's warehouse.
 func bySink[T any](r *rig.Rig, postgres, duckDB T) T {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/processor/control"
@@ -78,8 +78,8 @@ func spell(columns capture.Columns, rows [][]*string) (lines []string) {
 
 func testRetypeAndRebuild(t *testing.T, s site) {
 	s.configure("write_mode: soft_delete")
-	table := rig.Table("codes", rig.Column("code", debezium.Int32))
-	before, after := s.Writer(table), s.Writer(table.Retype("code", debezium.Text))
+	table := rig.Table("codes", rig.Column("code", debeziumsim.Int32))
+	before, after := s.Writer(table), s.Writer(table.Retype("code", debeziumsim.Text))
 	s.Send(0, before.Insert(row{1, 7}), before.Insert(row{2, 8}), after.Insert(row{3, "x"}))
 	s.Send(0, after.Delete(2)...)
 	s.Stops(control.ReasonSchemaDrift)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/emulator"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
@@ -47,7 +47,7 @@ func testDoctor(t *testing.T, s site) {
 
 func testBadRecordAndIdle(t *testing.T, s site) {
 	s.configure("pause_scope: table")
-	events, quiet := s.Writer(rig.Table("events", rig.Column("due", debezium.Date))), s.Writer(rig.Table("quiet"))
+	events, quiet := s.Writer(rig.Table("events", rig.Column("due", debeziumsim.Date))), s.Writer(rig.Table("quiet"))
 	s.Send(0, quiet.Insert(row{1}), events.Insert(row{1, time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)}),
 		events.Insert(row{2, time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)}))
 	assert.Contains(t, s.Stops(control.ReasonBadRecord).Summary, "the years 1 to 9999")

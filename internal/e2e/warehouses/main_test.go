@@ -10,14 +10,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/emulator"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
 func TestMain(m *testing.M) { os.Exit(emulator.Main(m)) }
 
-type row = debezium.Row
+type row = debeziumsim.Row
 
 // service is what differs between the two.
 type service struct {

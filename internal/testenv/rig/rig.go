@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/driftgate/driftgate/internal/daemon"
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 )
@@ -52,7 +52,7 @@ type Rig struct {
 	Dir       string
 	Broker    *kfake.Cluster
 	Registry  *srfake.Registry
-	Connector *debezium.Connector
+	Connector *debeziumsim.Connector
 	Client    *kgo.Client
 	Admin     *kadm.Client
 	// DSN is PostgreSQL's, and RegistryURL the one in the configuration. Configure reads both.
@@ -94,7 +94,7 @@ func New(tb testing.TB, sink Sink) *Rig {
 	require.NoError(tb, err)
 	tb.Cleanup(r.Client.Close)
 	r.Admin = kadm.NewClient(r.Client)
-	r.Connector, err = debezium.NewConnector(Prefix, r.RegistryURL)
+	r.Connector, err = debeziumsim.NewConnector(Prefix, r.RegistryURL)
 	require.NoError(tb, err)
 	tb.Cleanup(func() {
 		if r.Stop(); tb.Failed() {

@@ -7,25 +7,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 )
 
 // Table returns a table in schema public, keyed by an integer id, with these nullable columns after it.
-func Table(name string, columns ...debezium.Column) debezium.Table {
-	t := debezium.Table{Name: name, Key: []string{"id"}, Columns: []debezium.Column{{Name: "id", Type: debezium.Int32}}}
+func Table(name string, columns ...debezium.Column) debeziumsim.Table {
+	t := debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{{Name: "id", Type: debeziumsim.Int32}}}
 	t.Columns = append(t.Columns, columns...)
 	return t
 }
 
 // Column returns a nullable column.
-func Column(name string, t debezium.Type) debezium.Column {
-	return debezium.Column{Name: name, Type: t, Nullable: true}
+func Column(name string, t debeziumsim.Type) debeziumsim.Column {
+	return debeziumsim.Column{Name: name, Type: t, Nullable: true}
 }
 
 // Writer registers a version of a table, and creates its topic if need be.
 // Records take their place in the source's order when they are made, not when they are sent.
-func (r *Rig) Writer(t debezium.Table) *debezium.Writer {
+func (r *Rig) Writer(t debeziumsim.Table) *debeziumsim.Writer {
 	w, err := r.Connector.Writer(r.T.Context(), t)
 	require.NoError(r.T, err)
 	r.CreateTopic(w.Topic)

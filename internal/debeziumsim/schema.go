@@ -1,4 +1,4 @@
-package debezium
+package debeziumsim
 
 import (
 	"cmp"
@@ -143,7 +143,7 @@ func (c Column) defaultJSON() json.RawMessage {
 func mustJSON(v any) json.RawMessage {
 	text, err := json.Marshal(v)
 	if err != nil {
-		panic("debezium: " + err.Error())
+		panic("debeziumsim: " + err.Error())
 	}
 	return text
 }

@@ -1,4 +1,4 @@
-package debezium
+package debeziumsim
 
 import (
 	"cmp"
@@ -142,7 +142,7 @@ func (w *Writer) appendRow(b []byte, row Row) []byte {
 		return append(b, firstBranch)
 	}
 	if len(row) != len(w.Table.Columns) {
-		panic(fmt.Sprintf("debezium: %s has %d columns, and the row %d", w.Table.Name, len(w.Table.Columns), len(row)))
+		panic(fmt.Sprintf("debeziumsim: %s has %d columns, and the row %d", w.Table.Name, len(w.Table.Columns), len(row)))
 	}
 	b = append(b, secondBranch)
 	for i := range w.Table.Columns {

@@ -1,4 +1,4 @@
-package debezium
+package debeziumsim
 
 import (
 	"encoding/binary"
@@ -114,7 +114,7 @@ func (c Column) float(v any) float64 {
 func as[T any](c Column, v any) T {
 	typed, ok := v.(T)
 	if !ok {
-		panic(fmt.Sprintf("debezium: column %s needs a %T, not a %T", c.Name, typed, v))
+		panic(fmt.Sprintf("debeziumsim: column %s needs a %T, not a %T", c.Name, typed, v))
 	}
 	return typed
 }

@@ -1,6 +1,6 @@
-// Package debezium writes records as Debezium's PostgreSQL connector does through
+// Package debeziumsim simulates Debezium. It writes records as the PostgreSQL connector does through
 // an Avro converter, for the demo, the tests and the benchmark.
-package debezium
+package debeziumsim
 
 import (
 	"fmt"
@@ -111,7 +111,7 @@ func (t *Table) detach(column string) int {
 	t.Columns, t.Key = slices.Clone(t.Columns), slices.Clone(t.Key)
 	i := t.Index(column)
 	if i < 0 {
-		panic(fmt.Sprintf("debezium: table %s has no column %s", t.Name, column))
+		panic(fmt.Sprintf("debeziumsim: table %s has no column %s", t.Name, column))
 	}
 	return i
 }

@@ -1,4 +1,4 @@
-package debezium_test
+package debeziumsim_test
 
 import (
 	"encoding/json"
@@ -13,23 +13,23 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/driftgate/driftgate/internal/debezium"
+	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
-var orders = debezium.Table{Name: "orders", Key: []string{"id"}, Columns: []debezium.Column{
-	{Name: "id", Type: debezium.Int64, Default: 0},
-	{Name: "customer_id", Type: debezium.Int32},
-	{Name: "status", Type: debezium.Text, Default: "new"},
-	{Name: "total", Type: debezium.Decimal(12, 2)},
-	{Name: "points", Type: debezium.Int32, Nullable: true},
-	{Name: "legacy_code", Type: debezium.Text, Nullable: true},
-	{Name: "placed_at", Type: debezium.TimestampTZ},
+var orders = debeziumsim.Table{Name: "orders", Key: []string{"id"}, Columns: []debeziumsim.Column{
+	{Name: "id", Type: debeziumsim.Int64, Default: 0},
+	{Name: "customer_id", Type: debeziumsim.Int32},
+	{Name: "status", Type: debeziumsim.Text, Default: "new"},
+	{Name: "total", Type: debeziumsim.Decimal(12, 2)},
+	{Name: "points", Type: debeziumsim.Int32, Nullable: true},
+	{Name: "legacy_code", Type: debeziumsim.Text, Nullable: true},
+	{Name: "placed_at", Type: debeziumsim.TimestampTZ},
 }}
 
-func writer(t testing.TB, table debezium.Table) *debezium.Writer {
+func writer(t testing.TB, table debeziumsim.Table) *debeziumsim.Writer {
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
-	connector, err := debezium.NewConnector("shop", registry.URL())
+	connector, err := debeziumsim.NewConnector("shop", registry.URL())
 	require.NoError(t, err)
 	w, err := connector.Writer(t.Context(), table)
 	require.NoError(t, err)
@@ -56,11 +56,11 @@ func TestSchemasEqualDebeziums(t *testing.T) {
 type object = map[string]any
 
 func TestAnotherDecoderReadsTheRecords(t *testing.T) {
-	w := writer(t, debezium.Table{Name: "all", Key: []string{"id"}, Columns: []debezium.Column{
-		{Name: "id", Type: debezium.Int16}, {Name: "price", Type: debezium.Decimal(6, 2), Default: 999},
-		{Name: "tier", Type: debezium.Text, Nullable: true, Default: "basic"}, {Name: "ratio", Type: debezium.Float},
-		{Name: "flag", Type: debezium.Bool}, {Name: "day", Type: debezium.Date},
-		{Name: "micros", Type: debezium.Timestamp6}, {Name: "zoned", Type: debezium.TimestampTZ},
+	w := writer(t, debeziumsim.Table{Name: "all", Key: []string{"id"}, Columns: []debeziumsim.Column{
+		{Name: "id", Type: debeziumsim.Int16}, {Name: "price", Type: debeziumsim.Decimal(6, 2), Default: 999},
+		{Name: "tier", Type: debeziumsim.Text, Nullable: true, Default: "basic"}, {Name: "ratio", Type: debeziumsim.Float},
+		{Name: "flag", Type: debeziumsim.Bool}, {Name: "day", Type: debeziumsim.Date},
+		{Name: "micros", Type: debeziumsim.Timestamp6}, {Name: "zoned", Type: debeziumsim.TimestampTZ},
 	}})
 	schema, err := avro.Parse(w.Table.ValueSchema("shop"))
 	require.NoError(t, err)
@@ -71,9 +71,9 @@ func TestAnotherDecoderReadsTheRecords(t *testing.T) {
 		return e
 	}
 	at := time.Date(1969, 12, 31, 23, 59, 59, 0, time.UTC)
-	assert.Equal(t, `[null,"40000000"]`, decode(w.Snapshot(debezium.Row{1, 0, "a", 0.0, false, at, at, at}).Value)["source"].(object)["sequence"])
+	assert.Equal(t, `[null,"40000000"]`, decode(w.Snapshot(debeziumsim.Row{1, 0, "a", 0.0, false, at, at, at}).Value)["source"].(object)["sequence"])
 	for _, cents := range []int64{0, 127, 128, -128, -129, 999999} {
-		got := decode(w.Insert(debezium.Row{7, cents, nil, 0.5, true, at, at, at}).Value)["after"].(object)
+		got := decode(w.Insert(debeziumsim.Row{7, cents, nil, 0.5, true, at, at, at}).Value)["after"].(object)
 		assert.Zero(t, big.NewRat(cents, 100).Cmp(got["price"].(*big.Rat)), cents)
 		delete(got, "price")
 		assert.Equal(t, object{
@@ -91,7 +91,7 @@ func TestAnotherDecoderReadsTheRecords(t *testing.T) {
 }
 
 func BenchmarkInsert(b *testing.B) {
-	w, row := writer(b, orders), debezium.Row{1, 2, "paid", 1999, nil, "x", time.Now()}
+	w, row := writer(b, orders), debeziumsim.Row{1, 2, "paid", 1999, nil, "x", time.Now()}
 	b.ReportAllocs()
 	for b.Loop() {
 		w.Insert(row)
