@@ -2,7 +2,8 @@ package sinks
 
 import "errors"
 
-// ErrFenced means that another writer has claimed the table since this lease was given.
+// ErrFenced means that another writer has claimed the table since this lease was
+// given or, from a ProgressComparer, that the stored progress is not the one expected.
 var ErrFenced = errors.New("another writer has claimed the table")
 
 // ErrStale means that the destination's columns changed, or the table went, since it was described.

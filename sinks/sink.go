@@ -86,6 +86,24 @@ type Dialect interface {
 	Statements(steps []Step) []string
 }
 
+// ProgressComparer is a sink that checks where a write starts from, and not only
+// who makes it. That keeps a writer from skipping records after the warehouse was
+// restored to an earlier moment under the same lease. The gate uses these methods,
+// where a sink has them, in place of Begin and Alter.
+//
+// Each commits only if the stored progress is, byte for byte, from; no bytes stand
+// for none stored. Otherwise it fails with ErrFenced, and changes nothing.
+type ProgressComparer interface {
+	BeginFrom(ctx context.Context, lease Lease, from []byte) (Tx, error)
+	AlterFrom(ctx context.Context, from []byte, next Checkpoint, steps []Step) error
+}
+
+// Metered is a sink whose warehouse bills for each statement, or for the time that
+// it is awake. The gate then spends no transaction merely to go faster.
+type Metered interface {
+	Metered() bool
+}
+
 // Querier is a sink that runs an operator's SQL.
 type Querier interface {
 	// Query runs one statement. Unless write is set, it changes nothing.
