@@ -93,7 +93,7 @@ func testFrozenOwner(f *fixture) {
 }
 
 func testNewerFormat(f *fixture) {
-	f.byHand("UPDATE %s.%s SET format_version = 99 WHERE pipeline = '%s'", f.quote("_dg_meta"), f.quote("_dg_tables"), f.lease.Pipeline)
+	f.setFormat(99)
 	_, err := f.sink.Claim(f.Context(), f.lease.TableID, 0)
 	require.ErrorContains(f, err, "format 99")
 	_, err = f.sink.Checkpoints(f.Context(), f.lease.Pipeline)
@@ -186,6 +186,7 @@ func testConcurrentTables(f *fixture) {
 }
 
 func testQuery(f *fixture) {
+	f.needsSQL()
 	f.createItems(insert("1", ""), insert("2", null))
 	result, err := f.query("SELECT * FROM "+f.table()+" ORDER BY 1 DESC", false)
 	require.NoError(f, err)

@@ -2,8 +2,6 @@ package sinktest
 
 import (
 	"crypto/rand"
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,7 +62,7 @@ func newFixture(t *testing.T, config Config, sink sinks.Sink) *fixture {
 
 // dropSchema leaves only a failed test's tables behind.
 func (f *fixture) dropSchema() {
-	if !f.Failed() {
+	if f.hasSQL() && !f.Failed() {
 		f.byHand("DROP SCHEMA IF EXISTS %s CASCADE", f.quoteAsIs(f.name.Schema))
 	}
 }
@@ -243,48 +241,16 @@ func (f *fixture) write(keys int, rows ...row) (unavailable int) {
 	return unavailable
 }
 
-// quote takes a source name.
-func (f *fixture) quote(name string) string { return f.quoteAsIs(f.dialect.Identifier(name)) }
-
-func (f *fixture) quoteAsIs(name string) string {
-	if f.config.Quote != nil {
-		return f.config.Quote(name)
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
-}
-
-func (f *fixture) table() string { return f.quoteAsIs(f.name.Schema) + "." + f.quoteAsIs(f.name.Table) }
-
-func (f *fixture) query(sql string, write bool) (*sinks.Result, error) {
-	querier, ok := f.sink.(sinks.Querier)
-	require.True(f, ok, "the suite reads tables back through sinks.Querier")
-	return querier.Query(f.Context(), sql, write)
-}
-
-func (f *fixture) byHand(format string, args ...any) {
-	f.Helper()
-	_, err := f.query(fmt.Sprintf(format, args...), true)
-	require.NoError(f, err)
-}
-
 // expect compares the table with rows, in any order, whose cells are joined by |.
 func (f *fixture) expect(want ...string) {
 	f.Helper()
 	columns := f.describe().Columns
-	selected := make([]string, len(columns))
-	for i, c := range columns {
-		if selected[i] = f.quoteAsIs(c.Name); f.config.Select != nil {
-			selected[i] = f.config.Select(selected[i], c.Type)
-		}
-	}
-	result, err := f.query("SELECT "+strings.Join(selected, ", ")+" FROM "+f.table(), false)
-	require.NoError(f, err)
 	var got []string
-	for _, printed := range result.Rows {
+	for _, printed := range f.read(columns) {
 		cells := make([]string, len(printed))
 		for i, cell := range printed {
 			if cells[i] = null; cell != nil {
-				cells[i] = f.canonical(columns[i].Type, respell(columns[i].Type, *cell))
+				cells[i] = f.canonical(columns[i].Type, *cell)
 			}
 		}
 		got = append(got, strings.Join(cells, "|"))
@@ -297,30 +263,4 @@ func (f *fixture) canonical(t schemas.Type, cell string) string {
 		cell = strings.TrimSuffix(strings.TrimRight(cell, "0"), ".")
 	}
 	return schemas.Format(t, f.value(t, cell))
-}
-
-var (
-	eraMark = regexp.MustCompile(` \(?BC\)?`)
-	words   = map[string]string{"t": "true", "f": "false", "inf": "Infinity", "-inf": "-Infinity", "nan": "NaN", "-nan": "NaN"}
-)
-
-// respell turns common ways to print a value into one that schemas.Parse reads.
-func respell(t schemas.Type, cell string) string {
-	switch t.Kind {
-	case schemas.Bool, schemas.Float:
-		if word, ok := words[cell]; ok {
-			return word
-		}
-	case schemas.Date, schemas.Timestamp, schemas.TimestampTZ, schemas.TimeTZ:
-		digits, rest, _ := strings.Cut(eraMark.ReplaceAllString(cell, ""), "-")
-		if year, err := strconv.Atoi(digits); err == nil && eraMark.MatchString(cell) {
-			cell = fmt.Sprintf("%+05d-%s", 1-year, rest)
-		} else if year > 9999 {
-			cell = "+" + cell
-		}
-		if strings.HasSuffix(cell, "+00") {
-			return cell + ":00"
-		}
-	}
-	return cell
 }

@@ -15,9 +15,15 @@ import (
 
 // Config tells the suite how to reach a warehouse, and what that can do.
 type Config struct {
-	// Open returns a sink that is also a sinks.Querier; the suite closes it. The
-	// warehouse need not be empty, as each test has a schema and a pipeline of its own.
+	// Open returns a sink that is also a sinks.Querier, unless Rows is set; the suite closes
+	// it. The warehouse need not be empty, as each test has a schema and a pipeline of its own.
 	Open func(t *testing.T) sinks.Sink
+	// Rows, for a warehouse with no SQL, returns a table's committed rows: each by
+	// column name, as schemas.Format prints it, with NULLs left out. The suite then
+	// changes tables only through Alter, leaves them behind, and skips the tests of SQL itself.
+	Rows func(t *testing.T, name sinks.Name) []map[string]string
+	// SetFormat goes with Rows. It marks a table's bookkeeping as written in another format version.
+	SetFormat func(t *testing.T, id sinks.TableID, format int)
 	// Quote quotes an identifier. Nil means double quotes.
 	Quote func(name string) string
 	// Select, if set, wraps a quoted column in what it takes for Query to print

@@ -200,6 +200,7 @@ func testKilledAlter(f *fixture) {
 }
 
 func testDependentView(f *fixture) {
+	f.needsSQL()
 	f.needs(f.config.ViewsBlockDDL)
 	f.createItems(insert("1", "a"))
 	view := f.quoteAsIs(f.name.Schema) + "." + f.quote("daily_report")

@@ -161,6 +161,7 @@ func testTruncate(f *fixture) {
 }
 
 func testAdopted(f *fixture) {
+	f.needsSQL()
 	f.needs(f.config.Constraints)
 	model := f.sibling(f.T, "model")
 	model.createItems()
@@ -197,17 +198,20 @@ func testStale(f *fixture) {
 		require.NotContains(f, string(f.claim().Progress), "stale")
 	}
 	stale(func() { f.alter(sinks.Step{Kind: sinks.AddColumn, Column: f.column("model", double)}) })
-	stale(func() { f.byHand("ALTER TABLE %s RENAME COLUMN %s TO %s", f.table(), f.quote("n"), f.quote("m")) })
+	stale(func() {
+		rename := sinks.Step{Kind: sinks.RenameColumn, Column: f.column("n", integer), NewName: f.dialect.Identifier("m")}
+		f.alterByHand(rename, "ALTER TABLE %s RENAME COLUMN %s TO %s", f.table(), f.quote("n"), f.quote("m"))
+	})
 	native := f.describe().Columns[2].Native
 	stale(func() { // a double is as long as a bigint, so stale binary types would pass unseen
-		f.byHand("ALTER TABLE %s DROP COLUMN %s", f.table(), f.quote("m"))
-		f.byHand("ALTER TABLE %s DROP COLUMN %s", f.table(), f.quote("model"))
-		f.byHand("ALTER TABLE %s ADD COLUMN %s %s", f.table(), f.quote("m"), native)
+		f.alterByHand(sinks.Step{Kind: sinks.DropColumn, Column: f.column("m", integer)}, "ALTER TABLE %s DROP COLUMN %s", f.table(), f.quote("m"))
+		f.alterByHand(sinks.Step{Kind: sinks.DropColumn, Column: f.column("model", double)}, "ALTER TABLE %s DROP COLUMN %s", f.table(), f.quote("model"))
+		f.alterByHand(sinks.Step{Kind: sinks.AddColumn, Column: f.column("m", double)}, "ALTER TABLE %s ADD COLUMN %s %s", f.table(), f.quote("m"), native)
 	})
 	f.write(1, upsert("1", "2.5"), insert("2", "2"))
 	f.expect("1|2.5", "2|2")
 	stale(func() { f.alter(sinks.Step{Kind: sinks.RetypeColumn, Column: f.column("id", text), From: integer}) })
-	stale(func() { f.byHand("DROP TABLE %s", f.table()) })
+	stale(func() { f.alterByHand(sinks.Step{Kind: sinks.DropTable}, "DROP TABLE %s", f.table()) })
 }
 
 func testOddNames(f *fixture) {
