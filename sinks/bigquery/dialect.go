@@ -78,6 +78,7 @@ func (dialect) Identifier(name string) string {
 func (dialect) SameName(a, b string) bool { return strings.EqualFold(a, b) }
 func (dialect) Param(n int) string        { return "@p" + strconv.Itoa(n) }
 func (dialect) Unhex(expr string) string  { return "FROM_HEX(" + expr + ")" }
+func (dialect) Exact(expr string) string  { return "SHA256(" + expr + ")" }
 
 // escaper also hides @, so that in the sink's SQL it marks only parameters.
 var escaper = strings.NewReplacer(`\`, `\\`, "'", `\'`, "`", `\x60`, "\n", `\n`, "\r", `\r`, "\x00", `\x00`, "@", `\x40`)

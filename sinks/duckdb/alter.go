@@ -18,8 +18,17 @@ import (
 
 // Alter implements sinks.Sink, in one transaction.
 func (s *Sink) Alter(ctx context.Context, next sinks.Checkpoint, steps []sinks.Step) error {
+	return s.alter(ctx, sqlgen.Origin{}, next, steps)
+}
+
+// AlterFrom implements sinks.ProgressComparer.
+func (s *Sink) AlterFrom(ctx context.Context, from []byte, next sinks.Checkpoint, steps []sinks.Step) error {
+	return s.alter(ctx, sqlgen.OriginAt(from), next, steps)
+}
+
+func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Checkpoint, steps []sinks.Step) error {
 	return s.file.administer(ctx, func(c *session) error {
-		if err := c.ledger().Save(ctx, next); err != nil {
+		if err := c.ledger().Save(ctx, origin, next); err != nil {
 			return fmt.Errorf("store the checkpoint of table %q: %w", next.Table, err)
 		}
 		for i, step := range steps {

@@ -68,6 +68,7 @@ func (dialect) Quote(name string) string      { return sqlgen.Enclose(`"`, name)
 func (dialect) Schema(name string) string     { return catalog + "." + sqlgen.Enclose(`"`, name) }
 func (dialect) Param(n int) string            { return "$" + strconv.Itoa(n) }
 func (dialect) Unhex(expr string) string      { return "unhex(" + expr + ")" }
+func (dialect) Exact(expr string) string      { return "encode(" + expr + ")" }
 
 func (dialect) Text(s string) string {
 	if quoted := sqlgen.Enclose("'", s); strings.Contains(s, "\x00") {

@@ -33,15 +33,16 @@ const (
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a DuckDB file. It is a sinks.Sink and a sinks.Querier.
+// Sink is a DuckDB file. It is a sinks.Sink, a sinks.ProgressComparer and a sinks.Querier.
 type Sink struct {
 	file  *file
 	close func() error
 }
 
 var (
-	_ sinks.Sink    = (*Sink)(nil)
-	_ sinks.Querier = (*Sink)(nil)
+	_ sinks.Sink             = (*Sink)(nil)
+	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.Querier          = (*Sink)(nil)
 )
 
 // file is an open database, shared by the process's sinks for it: the file lock

@@ -228,3 +228,15 @@ func TestDestinationsIgnoreCase(t *testing.T) {
 	next.Destination = sinks.Name{Schema: "Shop", Table: "ITEMS"}
 	require.ErrorAs(t, sink.Alter(t.Context(), next, nil), new(*sinks.BlockedError))
 }
+
+func TestProgressIsComparedWhateverItsCollation(t *testing.T) {
+	sink := open(t, newPath(t))
+	next := claim(t, sink)
+	next.Progress = []byte(`{"orders":1}`)
+	require.NoError(t, sink.Alter(t.Context(), next, nil))
+	query(t, sink, true, "ALTER TABLE _dg_meta._dg_tables ALTER COLUMN progress TYPE VARCHAR COLLATE NOCASE")
+	require.Equal(t, "1", query(t, sink, false, `SELECT count(*) FROM _dg_meta._dg_tables WHERE progress = '{"ORDERS":1}'`))
+
+	require.ErrorIs(t, sink.AlterFrom(t.Context(), []byte(`{"ORDERS":1}`), next, nil), sinks.ErrFenced)
+	require.NoError(t, sink.AlterFrom(t.Context(), next.Progress, next, nil))
+}

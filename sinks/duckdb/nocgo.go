@@ -12,6 +12,7 @@ import (
 // Sink is a DuckDB file. This build cannot open one.
 type Sink struct {
 	sinks.Sink
+	sinks.ProgressComparer
 	sinks.Querier
 }
 

@@ -11,14 +11,16 @@ import (
 	driver "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
 var errEnded = errors.New("duckdb: the transaction has ended")
 
 // tx starts at its first call, with the fence. A Claim that comes later ends it.
 type tx struct {
-	file  *file
-	lease sinks.Lease
+	file   *file
+	lease  sinks.Lease
+	origin sqlgen.Origin
 
 	// mu is held for each call, so that a Claim ends the transaction between two.
 	mu sync.Mutex
@@ -33,6 +35,11 @@ func (s *Sink) Begin(_ context.Context, lease sinks.Lease) (sinks.Tx, error) {
 	return &tx{file: s.file, lease: lease}, nil
 }
 
+// BeginFrom implements sinks.ProgressComparer.
+func (s *Sink) BeginFrom(_ context.Context, lease sinks.Lease, from []byte) (sinks.Tx, error) {
+	return &tx{file: s.file, lease: lease, origin: sqlgen.OriginAt(from)}, nil
+}
+
 func (t *tx) start(ctx context.Context) (err error) {
 	if err := t.file.work.Acquire(ctx, 1); err != nil {
 		return err
@@ -44,7 +51,7 @@ func (t *tx) start(ctx context.Context) (err error) {
 	if err := t.begin(ctx); err != nil {
 		return err
 	}
-	err = t.ledger().Fenced(ctx, build.Fence(t.lease))
+	err = t.ledger().Fenced(ctx, build.StartingAt(build.Fence(t.lease), t.origin))
 	if hasType(err, driver.ErrorTypeTransaction) {
 		return fmt.Errorf("table %q is being claimed or written by another owner: %w", t.lease.Table, err)
 	}

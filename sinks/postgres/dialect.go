@@ -36,6 +36,7 @@ func (dialect) Schema(name string) string { return sqlgen.Enclose(`"`, name) }
 func (dialect) Param(n int) string        { return "$" + strconv.Itoa(n) }
 func (dialect) Text(s string) string      { return sqlgen.Enclose("'", s) }
 func (dialect) Unhex(expr string) string  { return "decode(" + expr + ", 'hex')" }
+func (dialect) Exact(expr string) string  { return expr + ` COLLATE "C"` }
 
 func (dialect) Statements(steps []sinks.Step) []string { return sqlgen.Readable(steps, readable) }
 

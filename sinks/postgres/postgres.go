@@ -28,7 +28,7 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a PostgreSQL database. It is a sinks.Sink and a sinks.Querier.
+// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer and a sinks.Querier.
 type Sink struct {
 	pool *pgxpool.Pool
 
@@ -37,8 +37,9 @@ type Sink struct {
 }
 
 var (
-	_ sinks.Sink    = (*Sink)(nil)
-	_ sinks.Querier = (*Sink)(nil)
+	_ sinks.Sink             = (*Sink)(nil)
+	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.Querier          = (*Sink)(nil)
 )
 
 // Open returns a sink for a URL or a string of keyword=value pairs. It does not

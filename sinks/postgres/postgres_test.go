@@ -281,3 +281,17 @@ func TestCheckAgreesWithTheServer(t *testing.T) {
 		assert.Equal(t, err == nil, check(schemas.BytesValue([]byte(doc))) == nil, "%s: the server says %v", doc, err)
 	}
 }
+
+func TestProgressIsComparedWhateverItsCollation(t *testing.T) {
+	sink := open(t, pgtest.DSN(t))
+	next := claim(t, sink)
+	next.Progress = []byte(`{"orders":1}`)
+	require.NoError(t, sink.Alter(t.Context(), next, nil))
+	query(t, sink,
+		"CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+		"ALTER TABLE _dg_meta._dg_tables ALTER COLUMN progress TYPE text COLLATE any_case")
+	require.Equal(t, "1", query(t, sink, `SELECT count(*) FROM _dg_meta._dg_tables WHERE progress = '{"ORDERS":1}'`))
+
+	require.ErrorIs(t, sink.AlterFrom(t.Context(), []byte(`{"ORDERS":1}`), next, nil), sinks.ErrFenced)
+	require.NoError(t, sink.AlterFrom(t.Context(), next.Progress, next, nil))
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
 var errEnded = errors.New("postgres: the transaction has ended")
@@ -15,8 +16,9 @@ var errEnded = errors.New("postgres: the transaction has ended")
 // tx sends BEGIN and the fence with its first statements. From then on it holds
 // the lock of its bookkeeping row, so no Claim can pass it.
 type tx struct {
-	sink  *Sink
-	lease sinks.Lease
+	sink   *Sink
+	lease  sinks.Lease
+	origin sqlgen.Origin
 	*session
 	// fence is the index of the fence's result while that is still to come, else -1.
 	fence       int
@@ -27,12 +29,22 @@ type tx struct {
 
 // Begin implements sinks.Sink.
 func (s *Sink) Begin(ctx context.Context, lease sinks.Lease) (sinks.Tx, error) {
+	return s.begin(ctx, lease, sqlgen.Origin{})
+}
+
+// BeginFrom implements sinks.ProgressComparer.
+func (s *Sink) BeginFrom(ctx context.Context, lease sinks.Lease, from []byte) (sinks.Tx, error) {
+	return s.begin(ctx, lease, sqlgen.OriginAt(from))
+}
+
+func (s *Sink) begin(ctx context.Context, lease sinks.Lease, origin sqlgen.Origin) (sinks.Tx, error) {
 	c, err := s.session(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.begin(writeLockWait)
-	return &tx{sink: s, lease: lease, session: c, fence: c.queue(build.Fence(lease))}, nil
+	fence := c.queue(build.StartingAt(build.Fence(lease), origin))
+	return &tx{sink: s, lease: lease, origin: origin, session: c, fence: fence}, nil
 }
 
 // send makes a round trip, and checks the fence if that was part of it.
@@ -143,8 +155,9 @@ func (t *tx) Note(ctx context.Context, cleared []string, added []sinks.Note) err
 
 func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	err := t.do(func() error {
-		// With the fence still unchecked, nothing else was written: a COMMIT in the same round trip is safe.
-		t.queue(build.SaveProgress(t.lease, progress))
+		// With the fence still unchecked, nothing else was written. A COMMIT in the same
+		// round trip is then safe, as long as this statement has all of the fence's conditions.
+		t.queue(build.StartingAt(build.SaveProgress(t.lease, progress), t.origin))
 		t.queueSQL("COMMIT")
 		_, err := t.send(ctx)
 		switch {

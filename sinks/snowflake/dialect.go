@@ -63,6 +63,7 @@ func (dialect) SameName(a, b string) bool { return a == b }
 func (dialect) Quote(name string) string  { return sqlgen.Enclose(`"`, name) }
 func (dialect) Param(int) string          { return "?" }
 func (dialect) Unhex(expr string) string  { return "HEX_DECODE_BINARY(" + expr + ")" }
+func (dialect) Exact(expr string) string  { return "TO_BINARY(" + expr + ", 'UTF-8')" }
 
 var escaper = strings.NewReplacer(`\`, `\\`, "\x00", `\x00`)
 

@@ -146,9 +146,10 @@ func (l Reader) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, erro
 	return notes, nil
 }
 
-// Save stores a checkpoint, if its lease is current and its destination is no other table's.
-func (l Ledger) Save(ctx context.Context, next sinks.Checkpoint) error {
-	if err := l.Fenced(ctx, l.SQL.Fence(next.Lease)); err != nil {
+// Save stores a checkpoint, if its lease is current, the origin admits the stored
+// progress, and its destination is no other table's.
+func (l Ledger) Save(ctx context.Context, origin sqlgen.Origin, next sinks.Checkpoint) error {
+	if err := l.Fenced(ctx, l.SQL.StartingAt(l.SQL.Fence(next.Lease), origin)); err != nil {
 		return err
 	}
 	if next.Destination != (sinks.Name{}) {

@@ -29,6 +29,8 @@ type Dialect interface {
 	Text(s string) string
 	// Unhex turns an expression of hexadecimal text into one of bytes.
 	Unhex(expr string) string
+	// Exact wraps an expression of text so that two such compare byte for byte, whatever their collation.
+	Exact(expr string) string
 	// TypeName names a type that Store returned.
 	TypeName(stored schemas.Type) string
 	// Convert turns an expression of one stored type into another, whose name is given.

@@ -14,25 +14,30 @@ import (
 // Alter implements sinks.Sink. It tests all that can block before it changes
 // anything. Once the intent is stored, this call or a later Claim carries it out.
 func (s *Sink) Alter(ctx context.Context, next sinks.Checkpoint, steps []sinks.Step) error {
-	err := s.alter(ctx, next, steps)
-	s.rests.note(next.TableID, err)
-	return err
+	return s.alter(ctx, sqlgen.Origin{}, next, steps)
 }
 
-func (s *Sink) alter(ctx context.Context, next sinks.Checkpoint, steps []sinks.Step) error {
+// AlterFrom implements sinks.ProgressComparer. The statement that stores the
+// intent compares the progress, since from then on the change is bound to happen.
+func (s *Sink) AlterFrom(ctx context.Context, from []byte, next sinks.Checkpoint, steps []sinks.Step) error {
+	return s.alter(ctx, sqlgen.OriginAt(from), next, steps)
+}
+
+func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Checkpoint, steps []sinks.Step) (err error) {
+	defer func() { s.rests.note(next.TableID, err) }()
 	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.Release()
 	if len(steps) == 0 {
-		return c.reserve(ctx, s.sql.SaveCheckpoint(next), next)
+		return c.reserve(ctx, s.sql.SaveCheckpoint(next), origin, next)
 	}
 	stored, err := c.entry(ctx, next.TableID)
 	switch {
 	case err != nil:
 		return err
-	case stored.Epoch != next.Epoch:
+	case !mayChange(stored.Checkpoint, origin, next):
 		return sinks.ErrFenced
 	case stored.Intent != "":
 		return fmt.Errorf("table %q has unfinished DDL, which its next claim finishes", next.Table)
@@ -44,27 +49,44 @@ func (s *Sink) alter(ctx context.Context, next sinks.Checkpoint, steps []sinks.S
 		return err
 	}
 	if len(actions) == 0 {
-		return c.reserve(ctx, s.sql.SaveCheckpoint(next), next)
+		return c.reserve(ctx, s.sql.SaveCheckpoint(next), origin, next)
 	}
 	open := intent{
 		Format: intentFormat, Actions: actions, Previous: stored.Destination,
 		Destination: next.Destination, State: next.State, Progress: next.Progress,
 	}
-	if err := c.reserve(ctx, s.sql.SaveIntent(next.Lease, next.Destination, open.encode()), next); err != nil {
+	if err := c.reserve(ctx, s.sql.SaveIntent(next.Lease, next.Destination, open.encode()), origin, next); err != nil {
 		return err
 	}
 	return c.carryOut(ctx, next.Lease, open, false)
 }
 
-// reserve runs a fence that stores next's destination, unless another table has that.
-func (c conn) reserve(ctx context.Context, fence sqlgen.Statement, next sinks.Checkpoint) error {
-	err := c.fenced(ctx, c.sql.UnlessTaken(fence, next))
+// mayChange tells what the fence would decide, without running it.
+func mayChange(stored sinks.Checkpoint, origin sqlgen.Origin, next sinks.Checkpoint) bool {
+	return stored.Epoch == next.Epoch && origin.Admits(stored.Progress)
+}
+
+// reserve runs a fence that stores next's destination, unless another table has
+// that or the origin does not admit the stored progress.
+func (c conn) reserve(ctx context.Context, fence sqlgen.Statement, origin sqlgen.Origin, next sinks.Checkpoint) error {
+	err := c.fenced(ctx, c.sql.UnlessTaken(c.sql.StartingAt(fence, origin), next))
 	if errors.Is(err, sinks.ErrFenced) {
-		if taken := c.ledger().CheckDestination(ctx, next); taken != nil {
-			return taken
-		}
+		return c.explainRefusal(ctx, origin, next)
 	}
 	return err
+}
+
+// explainRefusal finds out why reserve changed no row. A taken destination
+// counts only for a writer who is not fenced as well.
+func (c conn) explainRefusal(ctx context.Context, origin sqlgen.Origin, next sinks.Checkpoint) error {
+	stored, err := c.entry(ctx, next.TableID)
+	if err != nil {
+		return err
+	}
+	if !mayChange(stored.Checkpoint, origin, next) {
+		return sinks.ErrFenced
+	}
+	return cmp.Or(c.ledger().CheckDestination(ctx, next), sinks.ErrFenced)
 }
 
 // carryOut runs the actions that are left. Recording one as done is also the fence for the next.

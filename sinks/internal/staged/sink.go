@@ -16,7 +16,7 @@ import (
 // MaxTransactions is how many a sink has open at once. Each holds a session.
 const MaxTransactions = 8
 
-// Sink implements sinks.Sink and sinks.Querier.
+// Sink implements sinks.Sink and all of its optional interfaces.
 type Sink struct {
 	warehouse    Warehouse
 	sql          generator
@@ -32,6 +32,13 @@ type Sink struct {
 	unreported map[sinks.TableID]raise
 }
 
+var (
+	_ sinks.Sink             = (*Sink)(nil)
+	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.Metered          = (*Sink)(nil)
+	_ sinks.Querier          = (*Sink)(nil)
+)
+
 // New returns a sink. It does no I/O.
 func New(w Warehouse, d Dialect) *Sink {
 	return &Sink{
@@ -42,6 +49,9 @@ func New(w Warehouse, d Dialect) *Sink {
 
 // Dialect implements sinks.Sink.
 func (s *Sink) Dialect() sinks.Dialect { return s.sql }
+
+// Metered implements sinks.Metered. Both services bill for their work.
+func (s *Sink) Metered() bool { return true }
 
 // Close implements sinks.Sink.
 func (s *Sink) Close() error { return s.warehouse.Close() }

@@ -18,6 +18,7 @@ var errEnded = errors.New("the transaction has ended")
 type tx struct {
 	conn
 	lease      sinks.Lease
+	origin     sqlgen.Origin
 	statements []Statement
 	// err is the first failure, after which nothing may be committed.
 	err error
@@ -25,6 +26,15 @@ type tx struct {
 
 // Begin implements sinks.Sink.
 func (s *Sink) Begin(ctx context.Context, lease sinks.Lease) (sinks.Tx, error) {
+	return s.begin(ctx, lease, sqlgen.Origin{})
+}
+
+// BeginFrom implements sinks.ProgressComparer.
+func (s *Sink) BeginFrom(ctx context.Context, lease sinks.Lease, from []byte) (sinks.Tx, error) {
+	return s.begin(ctx, lease, sqlgen.OriginAt(from))
+}
+
+func (s *Sink) begin(ctx context.Context, lease sinks.Lease, origin sqlgen.Origin) (sinks.Tx, error) {
 	select {
 	case s.transactions <- struct{}{}:
 	case <-ctx.Done():
@@ -35,7 +45,7 @@ func (s *Sink) Begin(ctx context.Context, lease sinks.Lease) (sinks.Tx, error) {
 		<-s.transactions
 		return nil, err
 	}
-	return &tx{conn: c, lease: lease}, nil
+	return &tx{conn: c, lease: lease, origin: origin}, nil
 }
 
 func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
@@ -156,7 +166,8 @@ func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	if t.err != nil {
 		return 0, t.err
 	}
-	unavailable, err := t.Transact(ctx, append(t.statements, Statement{t.sql.SaveProgress(t.lease, progress), Fence}))
+	fence := t.sql.StartingAt(t.sql.SaveProgress(t.lease, progress), t.origin)
+	unavailable, err := t.Transact(ctx, append(t.statements, Statement{fence, Fence}))
 	if t.err = err; err == nil {
 		t.sink.rests.end(t.lease.TableID)
 	}

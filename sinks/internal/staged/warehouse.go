@@ -91,6 +91,7 @@ type Dialect interface {
 	Param(n int) string
 	Text(s string) string
 	Unhex(expr string) string
+	Exact(expr string) string
 	TypeName(stored schemas.Type) string
 
 	// Parse turns an expression of text, as schemas.Format writes it, into one of a column's Native type.

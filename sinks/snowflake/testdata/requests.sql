@@ -18,7 +18,7 @@ COMMIT
 -- a new table
 SELECT pipeline, table_id, format_version, epoch, destination_schema, destination_table, state, progress, intent FROM "_DG_META"."_DG_TABLES" WHERE pipeline = ? AND table_id = ?
 DESCRIBE TABLE "SHOP"."ITEMS"
-UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND TO_BINARY(COALESCE(progress, ''), 'UTF-8') = TO_BINARY(?, 'UTF-8') AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
 CREATE TABLE "SHOP"."ITEMS" ("ID" NUMBER(19,0), "DOC" VARIANT)
 CREATE SCHEMA IF NOT EXISTS "SHOP"
 CREATE TABLE "SHOP"."ITEMS" ("ID" NUMBER(19,0), "DOC" VARIANT)
@@ -33,14 +33,14 @@ COPY INTO _DG_META._DG_STAGE_X FROM @_DG_META.%_DG_STAGE_X FILE_FORMAT = (TYPE =
 BEGIN
 SELECT COUNT(CASE WHEN s.m1 = 2 AND t."DOC" IS NULL THEN 1 END) FROM (SELECT CAST(f0 AS NUMBER(19,0)) AS c0, PARSE_JSON(f1) AS c1, CAST(f2 AS NUMBER(19,0)) AS m1, CAST(f3 AS NUMBER(19,0)) AS d0 FROM (SELECT SUBSTR(r0, 2) AS f0, SUBSTR(r1, 2) AS f1, SUBSTR(r2, 2) AS f2, SUBSTR(r3, 2) AS f3 FROM _DG_META._DG_STAGE_X) AS staged) AS s LEFT JOIN "SHOP"."ITEMS" AS t ON t."ID" = s.c0
 MERGE INTO "SHOP"."ITEMS" AS t USING (SELECT CAST(f0 AS NUMBER(19,0)) AS c0, PARSE_JSON(f1) AS c1, CAST(f2 AS NUMBER(19,0)) AS m1, CAST(f3 AS NUMBER(19,0)) AS d0 FROM (SELECT SUBSTR(r0, 2) AS f0, SUBSTR(r1, 2) AS f1, SUBSTR(r2, 2) AS f2, SUBSTR(r3, 2) AS f3 FROM _DG_META._DG_STAGE_X) AS staged) AS s ON t."ID" = s.c0 WHEN MATCHED AND s.d0 = 1 THEN DELETE WHEN MATCHED THEN UPDATE SET "DOC" = CASE WHEN s.m1 = 0 THEN s.c1 ELSE t."DOC" END WHEN NOT MATCHED AND s.d0 = 0 THEN INSERT ("ID", "DOC") VALUES (s.c0, s.c1)
-UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, progress = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, progress = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND TO_BINARY(COALESCE(progress, ''), 'UTF-8') = TO_BINARY(?, 'UTF-8')
 COMMIT
 DROP TABLE IF EXISTS _DG_META._DG_STAGE_X
 -- add, copy and swap
 SELECT pipeline, table_id, format_version, epoch, destination_schema, destination_table, state, progress, intent FROM "_DG_META"."_DG_TABLES" WHERE pipeline = ? AND table_id = ?
 DESCRIBE TABLE "SHOP"."ITEMS"
 SELECT CAST(v0 AS VARCHAR) FROM (SELECT "ID" AS v0 FROM "SHOP"."ITEMS" AS _dg_row) AS drafted WHERE v0 IS DISTINCT FROM CAST(CAST(v0 AS VARCHAR) AS NUMBER(19,0)) LIMIT 1
-UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND TO_BINARY(COALESCE(progress, ''), 'UTF-8') = TO_BINARY(?, 'UTF-8') AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
 ALTER TABLE "SHOP"."ITEMS" ADD COLUMN "_DG_NEW_X" VARCHAR
 UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
 BEGIN

@@ -80,6 +80,10 @@ func Statements(d sinks.Dialect) (lines []string) {
 // returns what sent, which empties a record of requests, gave after each.
 func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []string) {
 	ctx, id := t.Context(), sink.Dialect().Identifier
+	require.Implements(t, (*sinks.ProgressComparer)(nil), sink)
+	comparer := sink.(sinks.ProgressComparer)
+	require.Implements(t, (*sinks.Metered)(nil), sink)
+	require.True(t, sink.(sinks.Metered).Metered())
 	did := func(title string, err error) {
 		t.Helper()
 		require.NoError(t, err, title)
@@ -89,12 +93,12 @@ func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []stri
 	next, err := sink.Claim(ctx, sinks.TableID{Pipeline: "main", Table: "items"}, 0)
 	did("the first claim", err)
 	next.Destination = name
-	did("a new table", sink.Alter(ctx, next, []sinks.Step{{Kind: sinks.CreateTable, Table: name, Key: []string{key.Name},
+	did("a new table", comparer.AlterFrom(ctx, nil, next, []sinks.Step{{Kind: sinks.CreateTable, Table: name, Key: []string{key.Name},
 		Columns: []sinks.Column{key, {Name: id("doc"), Type: schemas.Type{Kind: schemas.JSON}}}}}))
 
 	table, err := sink.Describe(ctx, name)
 	require.NoError(t, err)
-	tx, err := sink.Begin(ctx, next.Lease)
+	tx, err := comparer.BeginFrom(ctx, next.Lease, nil)
 	require.NoError(t, err)
 	defer tx.Rollback()
 	require.NoError(t, tx.Write(ctx, &sinks.Rows{
@@ -109,7 +113,7 @@ func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []stri
 	did("a batch", err)
 
 	key.Type = text
-	did("add, copy and swap", sink.Alter(ctx, next, []sinks.Step{{Kind: sinks.RetypeColumn, Table: name, Column: key, From: integer}}))
+	did("add, copy and swap", comparer.AlterFrom(ctx, []byte("{}"), next, []sinks.Step{{Kind: sinks.RetypeColumn, Table: name, Column: key, From: integer}}))
 	return lines
 }
 
