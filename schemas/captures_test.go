@@ -15,15 +15,16 @@ import (
 
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/schemas/internal/schematest"
 )
 
 // decodeCapture gives each topic's events by the last part of its name, in offset order within a partition.
-func decodeCapture(t *testing.T, c *capture.Capture) map[string][]decoded {
-	reader := newReader(t, c.Registry(t))
-	events := map[string][]decoded{}
+func decodeCapture(t *testing.T, c *capture.Capture) map[string][]schematest.Decoded {
+	reader := schematest.NewReader(t, c.Registry(t))
+	events := map[string][]schematest.Decoded{}
 	for _, r := range c.Records {
 		name := r.Topic[strings.LastIndexByte(r.Topic, '.')+1:]
-		d := decodeFramed(t, reader, r.Key, r.Value, schemas.Options{Binary: c.Connector["binary.handling.mode"]})
+		d := schematest.DecodeFramed(t, reader, r.Key, r.Value, schemas.Options{Binary: c.Connector["binary.handling.mode"]})
 		events[name] = append(events[name], d)
 	}
 	return events
@@ -35,8 +36,8 @@ func TestEveryCaptureDecodes(t *testing.T) {
 		require.NotEmpty(t, events, name)
 		for topic, list := range events {
 			for _, d := range list {
-				require.Empty(t, d.plan.Notices(), "%s %s", name, topic)
-				require.Equal(t, d.plan.Rows(), d.Op != schemas.OpNone, "%s %s", name, topic)
+				require.Empty(t, d.Plan.Notices(), "%s %s", name, topic)
+				require.Equal(t, d.Plan.Rows(), d.Op != schemas.OpNone, "%s %s", name, topic)
 				if d.Op != schemas.OpNone && d.Op != schemas.OpTombstone {
 					require.Greater(t, d.CommitTime, int64(1.7e15), "%s %s", name, topic)
 					require.Equal(t, name == "pg-flattened", d.Position.Kind == schemas.NoPosition, "%s %s", name, topic)
@@ -72,8 +73,8 @@ func TestCapturedTypes(t *testing.T) {
 			}
 			require.NotEmpty(t, events[topic])
 			for _, d := range events[topic] {
-				require.Equal(t, want, describe(d.plan.Shape()), "%s %s", name, topic)
-				require.Empty(t, schemas.Diff(events[topic][0].plan.Shape(), d.plan.Shape()), "snapshot and stream differ in %s %s", name, topic)
+				require.Equal(t, want, schematest.Describe(d.Plan.Shape()), "%s %s", name, topic)
+				require.Empty(t, schemas.Diff(events[topic][0].Plan.Shape(), d.Plan.Shape()), "snapshot and stream differ in %s %s", name, topic)
 			}
 		}
 	}
@@ -149,11 +150,11 @@ func TestCapturedValuesEqualTheSource(t *testing.T) {
 	}
 }
 
-func compareWithSource(t *testing.T, name, topic string, source capture.Table, events []decoded) {
+func compareWithSource(t *testing.T, name, topic string, source capture.Table, events []schematest.Decoded) {
 	rows, columns := table{}, map[string]schemas.Column{}
 	for _, d := range events {
 		rows.apply(d)
-		for _, c := range d.plan.Shape().Columns {
+		for _, c := range d.Plan.Shape().Columns {
 			if known, ok := columns[c.Name]; !ok || c.Type.Holds(known.Type) {
 				columns[c.Name] = c
 			}
@@ -165,7 +166,7 @@ func compareWithSource(t *testing.T, name, topic string, source capture.Table, e
 	}
 	for _, values := range source.Rows {
 		var key []string
-		for _, value := range values[:len(events[0].plan.Shape().Key)] {
+		for _, value := range values[:len(events[0].Plan.Shape().Key)] {
 			key = append(key, *value)
 		}
 		got := rows[strings.Join(key, ",")]
@@ -191,13 +192,13 @@ func compareWithSource(t *testing.T, name, topic string, source capture.Table, e
 
 func TestCapturedPlaceholders(t *testing.T) {
 	events := decodeCapture(t, capture.Load(t, "pg-large-values"))
-	at := slices.IndexFunc(events["docs"], func(d decoded) bool { return d.row()["id"] == "30" })
+	at := slices.IndexFunc(events["docs"], func(d schematest.Decoded) bool { return d.Row()["id"] == "30" })
 	const u = "UNCHANGED"
 	require.Equal(t,
-		row{"id": "30", "n": "0", "txt": u, "bin": u, "jb": u, "txts": u, "ints": u, "bigs": u, "uuids": u, "h": u, "dbls": "NULL", "flags": "NULL"},
-		events["docs"][at].row())
+		schematest.Row{"id": "30", "n": "0", "txt": u, "bin": u, "jb": u, "txts": u, "ints": u, "bigs": u, "uuids": u, "h": u, "dbls": "NULL", "flags": "NULL"},
+		events["docs"][at].Row())
 	for _, d := range events["docs_full"] {
-		require.Len(t, d.row()["txt"], 2500)
+		require.Len(t, d.Row()["txt"], 2500)
 	}
 }
 
@@ -205,14 +206,14 @@ func TestCapturedDescriptions(t *testing.T) {
 	events := decodeCapture(t, capture.Load(t, "pg-types"))
 	defaults, texts := events["defaults"][0], events["texts"][0]
 	for name, want := range map[string]string{"tier": "basic", "n": "5", "price": "9.99", "made": "1970-01-01T00:00:00Z"} {
-		assert.Equal(t, &want, defaults.column(name).Default)
-		assert.Equal(t, name == "made", defaults.column(name).StandIn, name)
-		assert.True(t, defaults.column(name).Nullable)
+		assert.Equal(t, &want, defaults.Column(name).Default)
+		assert.Equal(t, name == "made", defaults.Column(name).StandIn, name)
+		assert.True(t, defaults.Column(name).Nullable)
 	}
-	assert.Equal(t, &schemas.Type{Kind: schemas.Text}, texts.column("vc").Bare)
-	assert.Equal(t, "calm,cross", texts.column("m").Labels)
+	assert.Equal(t, &schemas.Type{Kind: schemas.Text}, texts.Column("vc").Bare)
+	assert.Equal(t, "calm,cross", texts.Column("m").Labels)
 	for name, want := range map[string]bool{"js": true, "jb": false, "h": false, "p": false} {
-		assert.Equal(t, want, texts.column(name).Type.Verbatim, name)
+		assert.Equal(t, want, texts.Column(name).Type.Verbatim, name)
 	}
 	assert.Equal(t, "pg_types public texts", fmt.Sprintf("%s %s %s", texts.Database, texts.Schema, texts.Table))
 }
@@ -235,14 +236,33 @@ func TestCapturedMySQLDrift(t *testing.T) {
 	}
 	assert.Equal(t, []string{"mysql_drift.gone"}, removed)
 
-	products := slices.DeleteFunc(events["products"], func(d decoded) bool { return d.Op == schemas.OpTombstone })
-	slices.SortStableFunc(products, func(a, b decoded) int { return a.Position.Compare(b.Position) })
+	products := slices.DeleteFunc(events["products"], func(d schematest.Decoded) bool { return d.Op == schemas.OpTombstone })
+	slices.SortStableFunc(products, func(a, b schematest.Decoded) int { return a.Position.Compare(b.Position) })
 	var changes []string
 	for i := 1; i < len(products); i++ {
-		changes = append(changes, summarize(schemas.Diff(products[i-1].plan.Shape(), products[i].plan.Shape()))...)
+		changes = append(changes, summarize(schemas.Diff(products[i-1].Plan.Shape(), products[i].Plan.Shape()))...)
 	}
 	assert.Equal(t, []string{
 		"column_added featured", "type_widened name", "type_widened stock", "description_changed size: enum labels",
 		"description_changed active: type's description, nullability, default", "column_dropped note, renamed to remark", "column_added remark",
 	}, changes)
+}
+
+// table folds events into rows by key.
+type table map[string]schematest.Row
+
+func (tb table) apply(d schematest.Decoded) {
+	r, key := d.Row(), []string{}
+	for _, name := range d.Plan.Shape().Key {
+		key = append(key, r[name])
+	}
+	id := strings.Join(key, ",")
+	switch {
+	case d.Op == schemas.OpDelete || d.Op == schemas.OpTombstone:
+		delete(tb, id)
+	case len(key) == 0:
+		tb[fmt.Sprint(len(tb))] = r
+	default:
+		tb[id] = r
+	}
 }

@@ -91,7 +91,7 @@ func TypeChange(from, to Type) ChangeKind {
 	switch {
 	case from.Kind != to.Kind:
 		return TypeChanged
-	case to.Holds(from) && (from.Kind == Decimal || from.hasSeconds()):
+	case to.Holds(from) && (from.Kind == Decimal || from.scalar().HasSeconds()):
 		return PrecisionRaised
 	case to.Holds(from):
 		return TypeWidened

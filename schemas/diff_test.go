@@ -2,6 +2,8 @@ package schemas_test
 
 import (
 	"bytes"
+	"flag"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,28 +11,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/schemas/internal/schematest"
 )
 
-func sized(kind schemas.Kind, size int) schemas.Type { return schemas.Type{Kind: kind, Size: size} }
-
-func timed(kind schemas.Kind, scale int) schemas.Type { return schemas.Type{Kind: kind, Scale: scale} }
-
-func decimal(size, scale int) schemas.Type {
-	return schemas.Type{Kind: schemas.Decimal, Size: size, Scale: scale}
+// TestMain fixes the seed of the property tests. The flag -rapid.seed overrides it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
 }
-
-var (
-	boolean  = sized(schemas.Bool, 0)
-	tinyint  = sized(schemas.Int, 8)
-	integer  = sized(schemas.Int, 32)
-	bigint   = sized(schemas.Int, 64)
-	single   = sized(schemas.Float, 32)
-	double   = sized(schemas.Float, 64)
-	text     = sized(schemas.Text, 0)
-	uuid     = sized(schemas.UUID, 0)
-	jsonType = sized(schemas.JSON, 0)
-	date     = sized(schemas.Date, 0)
-)
 
 func summarize(changes []schemas.Change) []string {
 	var lines []string
@@ -54,37 +44,37 @@ func TestTypeChange(t *testing.T) {
 		from, to schemas.Type
 		want     schemas.ChangeKind
 	}{
-		{integer, bigint, schemas.TypeWidened},
-		{single, double, schemas.TypeWidened},
-		{sized(schemas.Text, 100), text, schemas.TypeWidened},
-		{text, sized(schemas.Text, 100), schemas.TypeNarrowed},
-		{bigint, integer, schemas.TypeNarrowed},
-		{decimal(10, 2), decimal(12, 4), schemas.PrecisionRaised},
-		{decimal(10, 2), decimal(0, 0), schemas.PrecisionRaised},
-		{decimal(10, 2), decimal(10, 4), schemas.TypeChanged},
-		{decimal(12, 4), decimal(10, 2), schemas.TypeNarrowed},
-		{timed(schemas.Timestamp, 3), timed(schemas.Timestamp, 6), schemas.PrecisionRaised},
-		{timed(schemas.Timestamp, 6), timed(schemas.TimestampTZ, 6), schemas.TypeChanged},
-		{integer, text, schemas.TypeChanged},
+		{schematest.Integer, schematest.Bigint, schemas.TypeWidened},
+		{schematest.Real, schematest.Double, schemas.TypeWidened},
+		{schematest.Sized(schemas.Text, 100), schematest.Text, schemas.TypeWidened},
+		{schematest.Text, schematest.Sized(schemas.Text, 100), schemas.TypeNarrowed},
+		{schematest.Bigint, schematest.Integer, schemas.TypeNarrowed},
+		{schematest.Decimal(10, 2), schematest.Decimal(12, 4), schemas.PrecisionRaised},
+		{schematest.Decimal(10, 2), schematest.Decimal(0, 0), schemas.PrecisionRaised},
+		{schematest.Decimal(10, 2), schematest.Decimal(10, 4), schemas.TypeChanged},
+		{schematest.Decimal(12, 4), schematest.Decimal(10, 2), schemas.TypeNarrowed},
+		{schematest.Timed(schemas.Timestamp, 3), schematest.Timed(schemas.Timestamp, 6), schemas.PrecisionRaised},
+		{schematest.Timed(schemas.Timestamp, 6), schematest.Timed(schemas.TimestampTZ, 6), schemas.TypeChanged},
+		{schematest.Integer, schematest.Text, schemas.TypeChanged},
 	} {
 		assert.Equal(t, c.want, schemas.TypeChange(c.from, c.to), "%s to %s", c.from, c.to)
 	}
 }
 
 func TestHoldsAcrossKinds(t *testing.T) {
-	assert.True(t, decimal(19, 0).Holds(bigint))
-	assert.False(t, decimal(19, 1).Holds(bigint))
-	assert.True(t, sized(schemas.Text, 36).Holds(uuid))
-	assert.False(t, sized(schemas.Text, 35).Holds(uuid))
-	assert.False(t, sized(schemas.Text, 1000).Holds(jsonType))
-	assert.True(t, sized(schemas.Other, 0).Holds(date))
-	assert.False(t, double.Holds(integer))
-	assert.True(t, jsonType.Same(schemas.Type{Kind: schemas.JSON, Verbatim: true}))
+	assert.True(t, schematest.Decimal(19, 0).Holds(schematest.Bigint))
+	assert.False(t, schematest.Decimal(19, 1).Holds(schematest.Bigint))
+	assert.True(t, schematest.Sized(schemas.Text, 36).Holds(schematest.UUID))
+	assert.False(t, schematest.Sized(schemas.Text, 35).Holds(schematest.UUID))
+	assert.False(t, schematest.Sized(schemas.Text, 1000).Holds(schematest.JSON))
+	assert.True(t, schematest.Sized(schemas.Other, 0).Holds(schematest.Date))
+	assert.False(t, schematest.Double.Holds(schematest.Integer))
+	assert.True(t, schematest.JSON.Same(schemas.Type{Kind: schemas.JSON, Verbatim: true}))
 }
 
 func TestDiff(t *testing.T) {
 	type column = schemas.Column
-	id, city, age := column{Name: "id", Type: integer}, column{Name: "city", Type: text}, column{Name: "age", Type: integer}
+	id, city, age := column{Name: "id", Type: schematest.Integer}, column{Name: "city", Type: schematest.Text}, column{Name: "age", Type: schematest.Integer}
 	shape := func(columns ...column) schemas.Shape { return schemas.Shape{Columns: columns, Key: []string{"id"}} }
 	excluding := func(s schemas.Shape, name string) schemas.Shape { s.Excluded = []string{name}; return s }
 	for name, c := range map[string]struct {
@@ -92,9 +82,9 @@ func TestDiff(t *testing.T) {
 		want     []string
 	}{
 		"nothing": {shape(id, city), shape(id, city), nil},
-		"rename":  {shape(id, city, age), shape(id, column{Name: "town", Type: text}, age), []string{"column_dropped city, renamed to town", "column_added town"}},
+		"rename":  {shape(id, city, age), shape(id, column{Name: "town", Type: schematest.Text}, age), []string{"column_dropped city, renamed to town", "column_added town"}},
 		"no rename in another place": {
-			shape(id, city, age), shape(id, age, column{Name: "town", Type: text}), []string{"column_dropped city", "column_added town"},
+			shape(id, city, age), shape(id, age, column{Name: "town", Type: schematest.Text}), []string{"column_dropped city", "column_added town"},
 		},
 		"order":        {shape(id, city, age), shape(id, age, city), []string{"description_changed : column order"}},
 		"now excluded": {shape(id, city), excluding(shape(id), "city"), []string{"description_changed city: now excluded"}},
@@ -102,12 +92,12 @@ func TestDiff(t *testing.T) {
 		"let in":       {excluding(shape(id), "city"), shape(id, city), []string{"column_added city"}},
 		"key":          {shape(id, age), schemas.Shape{Columns: []column{id, age}, Key: []string{"id", "age"}}, []string{"key_changed : (id) to (id, age)"}},
 		"propagation turned on": {
-			shape(id, column{Name: "my_city", Type: text}),
-			shape(id, column{Name: "my city", Field: "my_city", Type: sized(schemas.Text, 9), Bare: &text}),
+			shape(id, column{Name: "my_city", Type: schematest.Text}),
+			shape(id, column{Name: "my city", Field: "my_city", Type: schematest.Sized(schemas.Text, 9), Bare: &schematest.Text}),
 			[]string{"description_changed my city: type's description, name's spelling"},
 		},
 		"propagation turned on while widening": {
-			shape(id, age), shape(id, column{Name: "age", Type: bigint, Bare: &bigint}), []string{"type_widened age"},
+			shape(id, age), shape(id, column{Name: "age", Type: schematest.Bigint, Bare: &schematest.Bigint}), []string{"type_widened age"},
 		},
 	} {
 		assert.Equal(t, c.want, summarize(schemas.Diff(c.from, c.to)), name)

@@ -20,6 +20,7 @@ import (
 	reference "github.com/twmb/avro"
 
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/schemas/internal/schematest"
 )
 
 // fixture reads one of other projects' files, which lie beside the checkout or nowhere.
@@ -41,16 +42,16 @@ func fixtureLines(t *testing.T, name string) [][]byte {
 // keyFor makes the key that a file of values leaves out.
 func keyFor(payload gjson.Result) []byte {
 	id := max(payload.Get("after.id").Int(), payload.Get("before.id").Int())
-	return fmt.Appendf(nil, `{"schema":{%s},"payload":{"id":%d}}`, structOf("Key", idColumn), id)
+	return fmt.Appendf(nil, `{"schema":{%s},"payload":{"id":%d}}`, schematest.StructOf("Key", schematest.IDColumn), id)
 }
 
 func TestPaimonEvolution(t *testing.T) {
-	rows, reader := table{}, newReader(t, "")
+	rows, reader := table{}, schematest.NewReader(t, "")
 	var shapes []schemas.Shape
 	for i := 1; i <= 5; i++ {
 		line := fixtureLines(t, fmt.Sprintf("paimon/evolution-%d.txt", i))[0]
-		d := decodeFramed(t, reader, keyFor(gjson.GetBytes(line, "payload")), line, schemas.Options{})
-		if shapes = append(shapes, d.plan.Shape()); i < 5 {
+		d := schematest.DecodeFramed(t, reader, keyFor(gjson.GetBytes(line, "payload")), line, schemas.Options{})
+		if shapes = append(shapes, d.Plan.Shape()); i < 5 {
 			rows.apply(d)
 		}
 	}
@@ -66,19 +67,19 @@ func TestPaimonEvolution(t *testing.T) {
 }
 
 func TestPaimonAllTypes(t *testing.T) {
-	lines, reader := fixtureLines(t, "paimon/alltype-propagated.txt"), newReader(t, "")
+	lines, reader := fixtureLines(t, "paimon/alltype-propagated.txt"), schematest.NewReader(t, "")
 	require.Len(t, lines, 4)
-	d := decodeFramed(t, reader, lines[0], lines[1], schemas.Options{})
+	d := schematest.DecodeFramed(t, reader, lines[0], lines[1], schemas.Options{})
 	assert.Len(t, d.Values, 75)
-	assert.Empty(t, d.plan.Notices())
+	assert.Empty(t, d.Plan.Notices())
 	for name, want := range map[string]string{
 		"_date": "date 2023-03-23", "_datetime": "timestamp(0) 2023-03-23T14:30:05", "_datetime6": "timestamp(6) 2023-03-23T14:30:05.123456",
 		"pt": "decimal(2,1) 1.1", "_fixed_unsigned": "decimal(40,3) 123456789876543212345678987654321.220", "_serial": "decimal(20,0) 40000000000",
 		"_enum": "text value1", "_time": "interval(0) PT10H13M23S", "_varchar": "varchar(20) Apache Paimon",
 	} {
-		assert.Equal(t, want, d.column(name).Type.String()+" "+d.row()[name])
+		assert.Equal(t, want, d.Column(name).Type.String()+" "+d.Row()[name])
 	}
-	assert.Subset(t, decodeFramed(t, reader, lines[2], lines[3], schemas.Options{}).row(), row{"_id": "2", "_date": "NULL"})
+	assert.Subset(t, schematest.DecodeFramed(t, reader, lines[2], lines[3], schemas.Options{}).Row(), schematest.Row{"_id": "2", "_date": "NULL"})
 }
 
 // fromAvroJSON rewrites Avro's JSON encoding as its binary one.
@@ -100,20 +101,20 @@ func TestRisingWaveAvro(t *testing.T) {
 			key, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte("^"))
 			var valueSchema *schemas.Schema
 			if len(value) > 0 {
-				valueSchema, value = avroSchema(t, string(valueText)), fromAvroJSON(t, valueText, value)
+				valueSchema, value = schematest.AvroSchema(t, string(valueText)), fromAvroJSON(t, valueText, value)
 			}
-			rows.apply(decode(t, compile(t, avroSchema(t, string(keyText)), valueSchema, schemas.Options{}), fromAvroJSON(t, keyText, key), value))
+			rows.apply(schematest.Decode(t, schematest.Compile(t, schematest.AvroSchema(t, string(keyText)), valueSchema, schemas.Options{}), fromAvroJSON(t, keyText, key), value))
 		}
 		assert.Equal(t, []string{"2", "3"}, slices.Sorted(maps.Keys(rows)), name)
 	}
-	plan := compile(t, nil, avroSchema(t, string(fixture(t, "risingwave/debezium_avro_msg_schema.avsc"))), schemas.Options{})
-	assert.Equal(t, "id int, first_name text, last_name text, email text", describe(plan.Shape()))
+	plan := schematest.Compile(t, nil, schematest.AvroSchema(t, string(fixture(t, "risingwave/debezium_avro_msg_schema.avsc"))), schemas.Options{})
+	assert.Equal(t, "id int, first_name text, last_name text, email text", schematest.Describe(plan.Shape()))
 }
 
 func TestRisingWaveLog(t *testing.T) {
-	rows, reader := table{}, newReader(t, "")
+	rows, reader := table{}, schematest.NewReader(t, "")
 	for _, line := range fixtureLines(t, "risingwave/debezium_log.1") {
-		rows.apply(decodeFramed(t, reader, keyFor(gjson.GetBytes(line, "payload")), line, schemas.Options{}))
+		rows.apply(schematest.DecodeFramed(t, reader, keyFor(gjson.GetBytes(line, "payload")), line, schemas.Options{}))
 	}
 	var got []string
 	for _, r := range rows {
@@ -126,17 +127,17 @@ func TestRisingWaveLog(t *testing.T) {
 }
 
 func TestSeaTunnel(t *testing.T) {
-	columns := []string{idColumn, `"field":"name","type":"string"`, `"field":"description","type":"string"`, `"field":"weight","type":"float"`}
-	plan, rows := compile(t, keyOf(t, idColumn), envelope(t, mysql, columns), schemas.Options{}), table{}
+	columns := []string{schematest.IDColumn, `"field":"name","type":"string"`, `"field":"description","type":"string"`, `"field":"weight","type":"float"`}
+	plan, rows := schematest.Compile(t, schematest.KeyOf(t, schematest.IDColumn), schematest.Envelope(t, schematest.MySQL, columns), schemas.Options{}), table{}
 	for _, line := range fixtureLines(t, "seatunnel/debezium-data.txt") {
-		_, _, err := newReader(t, "").Resolve(t.Context(), line, false, nil)
+		_, _, err := schematest.NewReader(t, "").Resolve(t.Context(), line, false, nil)
 		require.ErrorContains(t, err, "value.converter.schemas.enable=true")
-		rows.apply(decode(t, plan, []byte(gjson.GetBytes(keyFor(gjson.ParseBytes(line)), "payload").Raw), line))
+		rows.apply(schematest.Decode(t, plan, []byte(gjson.GetBytes(keyFor(gjson.ParseBytes(line)), "payload").Raw), line))
 	}
 	assert.Equal(t, strings.Fields("101 102 103 104 105 106 107 108 109 110"), slices.Sorted(maps.Keys(rows)))
 	assert.Equal(t, "18oz carpenter hammer", rows["106"]["description"])
 	assert.Equal(t, "5.1", rows["107"]["weight"])
-	assert.Subset(t, rows["110"], row{"description": "new water resistent white wind breaker", "weight": "0.5"}) //nolint:misspell // The fixture spells it so.
+	assert.Subset(t, rows["110"], schematest.Row{"description": "new water resistent white wind breaker", "weight": "0.5"}) //nolint:misspell // The fixture spells it so.
 }
 
 func TestDebeziumServerIceberg(t *testing.T) {
@@ -144,23 +145,23 @@ func TestDebeziumServerIceberg(t *testing.T) {
 		key, value string
 		op         schemas.Op
 		columns    int
-		want       row
+		want       schematest.Row
 	}{
-		{"serde-unnested-delete-key-withschema", "serde-unnested-delete-val-withschema", schemas.OpDelete, 4, row{"id": "1004"}},
-		{"serde-unnested-order-key-withschema", "serde-unnested-order-val-withschema", schemas.OpSnapshot, 5, row{"order_number": "10004", "order_date": "2016-02-21"}},
-		{"", "serde-with-array", schemas.OpInsert, 3, row{"pay_by_quarter": "[10000,10001,10002,10003]"}},
-		{"", "serde-with-array2", schemas.OpNone, 0, row{}},
-		{"", "serde-with-schema_geom", schemas.OpSnapshot, 3, row{"g": `{"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAPA/","srid":123}`, "h": "NULL"}},
-		{"", "unwrap-with-schema", schemas.OpSnapshot, 5, row{"id": "10003", "order_date": "2016-02-19"}},
+		{"serde-unnested-delete-key-withschema", "serde-unnested-delete-val-withschema", schemas.OpDelete, 4, schematest.Row{"id": "1004"}},
+		{"serde-unnested-order-key-withschema", "serde-unnested-order-val-withschema", schemas.OpSnapshot, 5, schematest.Row{"order_number": "10004", "order_date": "2016-02-21"}},
+		{"", "serde-with-array", schemas.OpInsert, 3, schematest.Row{"pay_by_quarter": "[10000,10001,10002,10003]"}},
+		{"", "serde-with-array2", schemas.OpNone, 0, schematest.Row{}},
+		{"", "serde-with-schema_geom", schemas.OpSnapshot, 3, schematest.Row{"g": `{"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAPA/","srid":123}`, "h": "NULL"}},
+		{"", "unwrap-with-schema", schemas.OpSnapshot, 5, schematest.Row{"id": "10003", "order_date": "2016-02-19"}},
 	} {
 		var key []byte
 		if c.key != "" {
 			key = fixture(t, "debezium-server-iceberg/"+c.key+".json")
 		}
-		d := decodeFramed(t, newReader(t, ""), key, fixture(t, "debezium-server-iceberg/"+c.value+".json"), schemas.Options{})
+		d := schematest.DecodeFramed(t, schematest.NewReader(t, ""), key, fixture(t, "debezium-server-iceberg/"+c.value+".json"), schemas.Options{})
 		assert.Equal(t, c.op, d.Op, c.value)
 		assert.Len(t, d.Values, c.columns, c.value)
-		assert.Subset(t, d.row(), c.want, c.value)
+		assert.Subset(t, d.Row(), c.want, c.value)
 	}
 }
 
@@ -174,25 +175,25 @@ func TestApacheAvroSchemas(t *testing.T) {
 	assert.Equal(t,
 		"intField int, longField bigint, stringField text, boolField boolean, floatField real, doubleField double, bytesField bytes, nullField text, "+
 			"arrayField json, mapField json, unionField json, enumField text, fixedField bytes(16), recordField json",
-		describe(compile(t, nil, avroSchema(t, string(fixture(t, "avro/interop.avsc"))), schemas.Options{}).Shape()))
+		schematest.Describe(schematest.Compile(t, nil, schematest.AvroSchema(t, string(fixture(t, "avro/interop.avsc"))), schemas.Options{}).Shape()))
 }
 
 func TestApacheAvroData(t *testing.T) {
 	const singleObjectHeader = 10
-	plan := compile(t, nil, avroSchema(t, string(fixture(t, "avro/test_schema.avsc"))), schemas.Options{})
-	assert.Equal(t, row{"id": "42", "name": "Bill", "tags": `["dog_lover","cat_hater"]`},
-		decode(t, plan, nil, fixture(t, "avro/test_message.bin")[singleObjectHeader:]).row())
+	plan := schematest.Compile(t, nil, schematest.AvroSchema(t, string(fixture(t, "avro/test_schema.avsc"))), schemas.Options{})
+	assert.Equal(t, schematest.Row{"id": "42", "name": "Bill", "tags": `["dog_lover","cat_hater"]`},
+		schematest.Decode(t, plan, nil, fixture(t, "avro/test_message.bin")[singleObjectHeader:]).Row())
 
 	// A container is a header and blocks, each ending in the same marker. A block
 	// is a count, a size and items: with a minus and a closing 0, an array.
 	container := fixture(t, "avro/weather.avro")
 	block := bytes.Split(container, container[len(container)-16:])[1]
-	plan = compile(t, nil, avroSchema(t, array(string(fixture(t, "avro/weather.avsc")))), schemas.Options{})
+	plan = schematest.Compile(t, nil, schematest.AvroSchema(t, schematest.Array(string(fixture(t, "avro/weather.avsc")))), schemas.Options{})
 	var want []json.RawMessage
 	for _, line := range fixtureLines(t, "avro/weather.json") {
 		want = append(want, line)
 	}
 	wantText, err := json.Marshal(want)
 	require.NoError(t, err)
-	assert.JSONEq(t, string(wantText), decode(t, plan, nil, encode(-int(block[0]/2), raw(block[1:]), 0)).row()["value"])
+	assert.JSONEq(t, string(wantText), schematest.Decode(t, plan, nil, schematest.Encode(-int(block[0]/2), schematest.Raw(block[1:]), 0)).Row()["value"])
 }

@@ -1,10 +1,6 @@
 package schemas
 
-import (
-	"encoding/hex"
-	"math"
-	"strconv"
-)
+import "github.com/driftgate/driftgate/schemas/internal/scalar"
 
 // Format returns the canonical text of v, which Parse reads back. A Value that
 // is not Present has no text.
@@ -22,133 +18,14 @@ func Format(t Type, v Value) string { return string(AppendFormat(nil, t, v)) }
 //
 // The other kinds are written as Value holds them.
 func AppendFormat(b []byte, t Type, v Value) []byte {
-	if v.state != Present {
-		return b
-	}
-	switch t.Kind {
-	case Bool:
-		return strconv.AppendBool(b, v.number != 0)
-	case Int:
-		return strconv.AppendInt(b, v.number, 10)
-	case Float:
-		return appendFloat(b, v.Float(), t.Size)
-	case Bytes:
-		return hex.AppendEncode(append(b, `\x`...), v.Bytes())
-	case Time:
-		return appendClock(b, v.number, v.Nanos())
-	case TimeTZ:
-		return append(appendClock(b, v.number, v.Nanos()), 'Z')
-	case Date, Timestamp, TimestampTZ:
-		return appendMoment(b, t.Kind, v)
-	case Interval:
-		return appendInterval(b, v)
-	}
-	return append(b, v.Bytes()...)
+	// Only these two fields affect the text, and with the others this call would not be inlined.
+	return scalar.AppendFormat(b, scalar.Type{Kind: scalar.Kind(t.Kind), Size: t.Size}, scalar.Value(v))
 }
 
-func appendFloat(b []byte, f float64, size int) []byte {
-	if size != 32 {
-		size = 64
-	}
-	switch magnitude := math.Abs(f); {
-	case math.IsInf(f, 1):
-		return append(b, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(b, "-Infinity"...)
-	case magnitude != 0 && magnitude < 1e-6 || magnitude >= 1e21:
-		return strconv.AppendFloat(b, f, 'e', -1, size)
-	}
-	return strconv.AppendFloat(b, f, 'f', -1, size)
-}
-
-func appendMoment(b []byte, kind Kind, v Value) []byte {
-	switch {
-	case v.number == Infinity:
-		return append(b, "infinity"...)
-	case v.number == NegativeInfinity:
-		return append(b, "-infinity"...)
-	case kind == Date:
-		return appendDate(b, v.number)
-	}
-	days, micros := floorDivide(v.number, microsPerDay)
-	b = appendClock(append(appendDate(b, days), 'T'), micros, v.Nanos())
-	if kind == TimestampTZ {
-		b = append(b, 'Z')
-	}
-	return b
-}
-
-func appendDate(b []byte, days int64) []byte {
-	year, month, day := civilDate(days)
-	switch {
-	case year < 0:
-		b, year = append(b, '-'), -year
-	case year > 9999:
-		b = append(b, '+')
-	}
-	b = append(appendPadded(b, year, 4), '-')
-	b = append(appendPadded(b, month, 2), '-')
-	return appendPadded(b, day, 2)
-}
-
-func appendClock(b []byte, micros int64, nanos int) []byte {
-	b = append(appendPadded(b, micros/microsPerHour, 2), ':')
-	b = append(appendPadded(b, micros/microsPerMinute%60, 2), ':')
-	b = appendPadded(b, micros/microsPerSecond%60, 2)
-	return appendFraction(b, micros%microsPerSecond*1000+int64(nanos))
-}
-
-// appendFraction writes nanoseconds as the fraction of a second, if there are any.
-func appendFraction(b []byte, nanos int64) []byte {
-	if nanos == 0 {
-		return b
-	}
-	b = appendPadded(append(b, '.'), nanos, 9)
-	for b[len(b)-1] == '0' {
-		b = b[:len(b)-1]
-	}
-	return b
-}
-
-func appendPadded(b []byte, n int64, width int) []byte {
-	for limit := int64(10); width > 1; limit, width = limit*10, width-1 {
-		if n < limit {
-			b = append(b, '0')
-		}
-	}
-	return strconv.AppendInt(b, n, 10)
-}
-
-// appendInterval gives each part its own sign, as PostgreSQL and Debezium do.
-func appendInterval(b []byte, v Value) []byte {
-	b = appendPart(append(b, 'P'), int64(v.Months()/12), 'Y')
-	b = appendPart(b, int64(v.Months()%12), 'M')
-	b = appendPart(b, int64(v.Days()), 'D')
-	micros, nanos := v.number, int64(v.nanos)
-	if micros == 0 && nanos == 0 {
-		if v.Months() == 0 && v.Days() == 0 {
-			b = append(b, "T0S"...)
-		}
-		return b
-	}
-	if micros < 0 && nanos > 0 {
-		micros, nanos = micros+1, nanos-1000
-	}
-	b = appendPart(append(b, 'T'), micros/microsPerHour, 'H')
-	b = appendPart(b, micros/microsPerMinute%60, 'M')
-	nanos += micros % microsPerMinute * 1000
-	if nanos == 0 {
-		return b
-	}
-	if nanos < 0 {
-		b, nanos = append(b, '-'), -nanos
-	}
-	return append(appendFraction(strconv.AppendInt(b, nanos/1e9, 10), nanos%1e9), 'S')
-}
-
-func appendPart(b []byte, n int64, unit byte) []byte {
-	if n == 0 {
-		return b
-	}
-	return append(strconv.AppendInt(b, n, 10), unit)
+// Parse reads what Format writes, and a few other spellings: an exponent in a
+// decimal, capitals in a UUID, a space for a timestamp's T, a zone's offset.
+// It refuses a value that t does not hold. Its errors never quote the text.
+func Parse(t Type, text string) (Value, error) {
+	v, err := scalar.Parse(t.scalar(), text)
+	return Value(v), err
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/schemas/internal/schematest"
 )
 
 // requireSound checks that whatever decodes is a value of its column's type.
 func requireSound(t *testing.T, plan *schemas.Plan, data []byte) {
-	d, err := tryDecode(plan, nil, data)
+	d, err := schematest.TryDecode(plan, nil, data)
 	if err != nil {
 		return
 	}
@@ -31,7 +32,7 @@ func requireSound(t *testing.T, plan *schemas.Plan, data []byte) {
 }
 
 func fuzzSchema(t *testing.T, schema *schemas.Schema, data []byte) {
-	for _, opts := range []schemas.Options{{}, {Expand: expandAll, Binary: "base64"}} {
+	for _, opts := range []schemas.Options{{}, {Expand: schematest.ExpandAll, Binary: "base64"}} {
 		if plan, err := schemas.Compile(nil, schema, opts); err == nil {
 			requireSound(t, plan, data)
 		}
@@ -42,11 +43,11 @@ func TestDamagedCapturesFailOrDecodeSoundly(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, name := range []string{"pg-types", "pg-types-text", "mysql-types", "pg-json"} {
 		c := capture.Load(t, name)
-		reader := newReader(t, c.Registry(t))
+		reader := schematest.NewReader(t, c.Registry(t))
 		for _, r := range c.Records {
 			schema, body, err := reader.Resolve(t.Context(), r.Value, false, nil)
 			require.NoError(t, err)
-			plan := compile(t, nil, schema, schemas.Options{Binary: c.Connector["binary.handling.mode"]})
+			plan := schematest.Compile(t, nil, schema, schemas.Options{Binary: c.Connector["binary.handling.mode"]})
 			for i := 0; i < 300 && schema != nil; i++ {
 				damaged := bytes.Clone(body)
 				damaged[random.IntN(len(body))] ^= 1 << random.IntN(8)
@@ -57,7 +58,7 @@ func TestDamagedCapturesFailOrDecodeSoundly(t *testing.T) {
 }
 
 func FuzzAvro(f *testing.F) {
-	f.Add(nested, nestedData)
+	f.Add(schematest.Nested, schematest.NestedData)
 	for _, name := range []string{"pg-types", "pg-types-text", "mysql-types"} {
 		c := capture.Load(f, name)
 		for _, schema := range c.Schemas {
@@ -79,8 +80,8 @@ func FuzzAvro(f *testing.F) {
 func FuzzConnectJSON(f *testing.F) {
 	value := capture.Load(f, "pg-json").Records[0].Value
 	f.Add([]byte(gjson.GetBytes(value, "schema").Raw), []byte(gjson.GetBytes(value, "payload").Raw))
-	f.Add([]byte(`{"type":"map","keys":{"type":"int8"},"values":{`+connectDecimal(2)+`}}`), []byte(`[[1,1.5e1],[2,"AQ=="]]`))
-	f.Add([]byte(`{`+structured("ZonedTimestamp", "year", "month", "day", "offsetSeconds")+`}`), []byte(`{"year":1,"month":1,"day":1,"offsetSeconds":60}`))
+	f.Add([]byte(`{"type":"map","keys":{"type":"int8"},"values":{`+schematest.ConnectDecimal(2)+`}}`), []byte(`[[1,1.5e1],[2,"AQ=="]]`))
+	f.Add([]byte(`{`+schematest.Structured("ZonedTimestamp", "year", "month", "day", "offsetSeconds")+`}`), []byte(`{"year":1,"month":1,"day":1,"offsetSeconds":60}`))
 	f.Fuzz(func(t *testing.T, text, data []byte) {
 		if schema, err := schemas.ParseConnect(text); err == nil {
 			fuzzSchema(t, schema, data)

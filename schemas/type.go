@@ -1,9 +1,6 @@
-// Package schemas is driftgate's model of source tables: column types, the
-// difference between two shapes of a table, and the decoding of Avro and
-// Connect JSON records into typed values. It does no I/O.
 package schemas
 
-import "fmt"
+import "github.com/driftgate/driftgate/schemas/internal/scalar"
 
 // Kind is a family of column types.
 type Kind string
@@ -48,59 +45,20 @@ type Type struct {
 	Verbatim bool `json:"verbatim,omitempty"`
 }
 
-var sizedNames = map[Type]string{
-	{Kind: Int, Size: 8}:    "tinyint",
-	{Kind: Int, Size: 16}:   "smallint",
-	{Kind: Int, Size: 32}:   "int",
-	{Kind: Int, Size: 64}:   "bigint",
-	{Kind: Float, Size: 32}: "real",
-	{Kind: Float, Size: 64}: "double",
-}
-
 // String names the type as events and messages show it.
-func (t Type) String() string {
-	if name, ok := sizedNames[t]; ok {
-		return name
-	}
-	switch {
-	case t.hasSeconds():
-		return fmt.Sprintf("%s(%d)", t.Kind, t.Scale)
-	case t.Size == 0:
-		return string(t.Kind)
-	case t.Kind == Decimal:
-		return fmt.Sprintf("decimal(%d,%d)", t.Size, t.Scale)
-	case t.Kind == Text:
-		return fmt.Sprintf("varchar(%d)", t.Size)
-	}
-	return fmt.Sprintf("%s(%d)", t.Kind, t.Size)
-}
+func (t Type) String() string { return t.scalar().String() }
 
 // Same reports whether two types admit the same values.
-func (t Type) Same(other Type) bool {
-	return t.Kind == other.Kind && t.Size == other.Size && t.Scale == other.Scale
-}
+func (t Type) Same(other Type) bool { return t.scalar().Same(other.scalar()) }
 
 // Holds reports whether a column of type t is as wide as other or wider, so
 // that it takes every value of other with its meaning unchanged.
-func (t Type) Holds(other Type) bool {
-	switch {
-	case t.Kind == Other:
-		return true
-	case t.Kind == Decimal && other.Kind == Int:
-		digits := map[int]int{8: 3, 16: 5, 32: 10, 64: 19}[other.Size]
-		return t.Holds(Type{Kind: Decimal, Size: digits})
-	case t.Kind == Text && (other.Kind == UUID || other.Kind == JSON):
-		return t.Size == 0 || other.Kind == UUID && t.Size >= 36
-	case t.Kind != other.Kind:
-		return false
-	case t.hasSeconds():
-		return t.Scale >= other.Scale
-	case t.Size == 0 || other.Size == 0:
-		return t.Size == 0
-	}
-	return t.Scale >= other.Scale && t.Size-t.Scale >= other.Size-other.Scale
+func (t Type) Holds(other Type) bool { return t.scalar().Holds(other.scalar()) }
+
+func (t Type) scalar() scalar.Type {
+	return scalar.Type{Kind: scalar.Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim}
 }
 
-func (t Type) hasSeconds() bool {
-	return t.Kind == Time || t.Kind == TimeTZ || t.Kind == Timestamp || t.Kind == TimestampTZ || t.Kind == Interval
+func typeOf(t scalar.Type) Type {
+	return Type{Kind: Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim}
 }

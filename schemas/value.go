@@ -1,9 +1,9 @@
 package schemas
 
 import (
-	"encoding/binary"
 	"math"
-	"unsafe"
+
+	"github.com/driftgate/driftgate/schemas/internal/scalar"
 )
 
 // State says whether a Value holds data and, if not, why.
@@ -48,95 +48,55 @@ const (
 //
 // Bytes points into the record or into a reused buffer, so a Value lasts only
 // as long as the call that was given it.
-type Value struct {
-	// Four fields in four words are the most that the compiler keeps in registers.
-	// So data is a slice without its capacity.
-	_      [0]func() // == would compare bytes that are reused
-	data   string
-	number int64
-	tail
-}
-
-// spilled, in months, marks an Interval whose months or days need more bits, and are in data.
-const spilled = math.MinInt16
-
-type tail struct {
-	months, days int16
-	nanos        uint16
-	state        State
-}
-
-func uncopied(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+type Value scalar.Value
 
 // EmptyValue returns a Value with no data, in the given state.
-func EmptyValue(s State) Value { return Value{tail: tail{state: s}} }
+func EmptyValue(s State) Value { return Value(scalar.EmptyValue(scalar.State(s))) }
 
 // IntValue returns a Value of any kind that Int alone describes.
-func IntValue(n int64) Value { return Value{number: n, tail: tail{state: Present}} }
+func IntValue(n int64) Value { return Value(scalar.IntValue(n)) }
 
 // FloatValue returns a Float.
-func FloatValue(f float64) Value { return IntValue(int64(math.Float64bits(f))) }
+func FloatValue(f float64) Value { return Value(scalar.FloatValue(f)) }
 
 // BytesValue returns a Value of any kind that Bytes describes. It keeps b.
-func BytesValue(b []byte) Value { return Value{data: uncopied(b), tail: tail{state: Present}} }
+func BytesValue(b []byte) Value { return Value(scalar.BytesValue(b)) }
 
 // TimeValue returns a time or timestamp; nanos, from 0 to 999, is added to micros.
-func TimeValue(micros int64, nanos int) Value {
-	return Value{number: micros, tail: tail{state: Present, nanos: uint16(nanos)}}
-}
+func TimeValue(micros int64, nanos int) Value { return Value(scalar.TimeValue(micros, nanos)) }
 
 // IntervalValue returns an Interval; nanos, from 0 to 999, is added to micros.
 func IntervalValue(months, days int32, micros int64, nanos int) Value {
-	v := TimeValue(micros, nanos)
-	if v.months, v.days = int16(months), int16(days); int32(v.months) != months || int32(v.days) != days {
-		v.months, v.days = spilled, 0
-		v.data = uncopied(binary.BigEndian.AppendUint64(nil, packCalendar(months, days)))
-	}
-	return v
+	return Value(scalar.IntervalValue(months, days, micros, nanos))
 }
 
 // State says whether v holds data.
-func (v Value) State() State { return v.state }
+func (v Value) State() State { return State(scalar.Value(v).State()) }
 
 // Int returns the integer part of v.
-func (v Value) Int() int64 { return v.number }
+func (v Value) Int() int64 { return scalar.Value(v).Int() }
 
 // Float returns a Float.
-func (v Value) Float() float64 { return math.Float64frombits(uint64(v.number)) }
+func (v Value) Float() float64 { return scalar.Value(v).Float() }
 
 // Bytes returns the bytes of v, which the caller must not change.
-func (v Value) Bytes() []byte { return unsafe.Slice(unsafe.StringData(v.data), len(v.data)) }
+func (v Value) Bytes() []byte { return scalar.Value(v).Bytes() }
 
 // Nanos returns the nanoseconds below the microsecond, from 0 to 999.
-func (v Value) Nanos() int { return int(v.nanos) }
+func (v Value) Nanos() int { return scalar.Value(v).Nanos() }
 
 // Months returns the months of an Interval.
-func (v Value) Months() int32 { return int32(v.calendar() >> 32) }
+func (v Value) Months() int32 { return scalar.Value(v).Months() }
 
 // Days returns the days of an Interval.
-func (v Value) Days() int32 { return int32(v.calendar()) }
-
-func (v Value) calendar() uint64 {
-	if len(v.data) != 8 || v.months != spilled {
-		return packCalendar(int32(v.months), int32(v.days))
-	}
-	return binary.BigEndian.Uint64(v.Bytes())
-}
-
-func packCalendar(months, days int32) uint64 {
-	return uint64(uint32(months))<<32 | uint64(uint32(days))
-}
+func (v Value) Days() int32 { return scalar.Value(v).Days() }
 
 // Arena is a reusable buffer for the bytes of values that are not in the record
 // as they stand, such as a decimal's digits. The zero Arena is ready for use.
-type Arena struct{ buf []byte }
+type Arena scalar.Arena
 
 // Reset ends the life of every Value made in the arena, and keeps its memory.
-func (a *Arena) Reset() { a.buf = a.buf[:0] }
+func (a *Arena) Reset() { (*scalar.Arena)(a).Reset() }
 
 // Copy returns a copy of b that lasts until Reset.
-func (a *Arena) Copy(b []byte) []byte {
-	start := len(a.buf)
-	a.buf = append(a.buf, b...)
-	return a.buf[start:len(a.buf):len(a.buf)]
-}
+func (a *Arena) Copy(b []byte) []byte { return (*scalar.Arena)(a).Copy(b) }
