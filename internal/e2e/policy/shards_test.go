@@ -14,7 +14,7 @@ func sharded(settings string) string {
 	return `tables: {public.events: {shards: 'shop\.[a-z]\.events', ` + settings + `}}`
 }
 
-func shard(r *rig.Rig, tenant string, columns ...debezium.Column) *debeziumsim.Writer {
+func shard(r *rig.Rig, tenant string, columns ...debeziumsim.Column) *debeziumsim.Writer {
 	table := rig.Table("events", columns...)
 	table.Schema = tenant
 	return r.Writer(table)

@@ -12,7 +12,7 @@ import (
 )
 
 // Table returns a table in schema public, keyed by an integer id, with these nullable columns after it.
-func Table(name string, columns ...debezium.Column) debeziumsim.Table {
+func Table(name string, columns ...debeziumsim.Column) debeziumsim.Table {
 	t := debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{{Name: "id", Type: debeziumsim.Int32}}}
 	t.Columns = append(t.Columns, columns...)
 	return t
