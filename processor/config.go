@@ -12,6 +12,9 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/executor"
+	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schemas"
@@ -104,6 +107,31 @@ func (c *Config) validate() error {
 		return fmt.Errorf("processor: Config.Policy: %w", err)
 	}
 	return nil
+}
+
+// pipeline returns what the gate's tables share.
+func (c *Config) pipeline() *executor.Pipeline {
+	p := &executor.Pipeline{
+		Name: c.Pipeline, Group: c.Group, Member: c.Member, Policy: c.Policy,
+		PauseGroups: c.PauseGroups, NamedTopics: c.NamedTopics, Placeholder: c.Placeholder, Binary: c.Binary,
+		Registry: c.Registry, DeadLetters: c.DeadLetters, Publisher: report.Publisher{Control: c.Control, Logger: c.Logger},
+		Warehouse: store.OnControlTopic(c.Control), OnCommit: c.committed,
+	}
+	if c.Sink != nil {
+		p.Warehouse = store.InSink(c.Sink)
+	}
+	if p.Warehouse.HoldsRows() && !p.Warehouse.Metered() {
+		p.MinSplit = executor.DefaultMinSplit
+	}
+	return p
+}
+
+func (c *Config) committed(commit executor.Commit) {
+	c.Logger.Debug("committed", "table", commit.Table, "decoded_ahead", commit.DecodedAhead, "decoding", commit.Decoding, "writing", commit.Writing)
+	c.OnCommit(Commit{
+		Table: commit.Table, Events: commit.Events, Rejected: commit.Rejected, Skipped: commit.Skipped, Unavailable: commit.Unavailable,
+		SourceTime: commit.SourceTime, Decoding: commit.Decoding, Writing: commit.Writing,
+	})
 }
 
 func recordOf(msg *message.Message) (sources.Partition, sources.Record) {

@@ -10,42 +10,22 @@ package processor
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"sync/atomic"
+	"maps"
+	"slices"
+	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-
-	"github.com/driftgate/driftgate/processor/policy"
-	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/executor"
+	"github.com/driftgate/driftgate/processor/internal/member"
+	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
 )
 
 // Gate checks the records of one pipeline. It is safe for concurrent use.
 type Gate struct {
-	cfg        Config
-	sink       sinks.Sink
-	policyHash string
-	routes     sync.Map // of topic to routing
-
-	// life ends with Close, and bounds the background work.
-	life    context.Context
-	end     context.CancelFunc
-	started sync.Once
-	workers sync.WaitGroup
-	wake    chan struct{}
-	joined  atomic.Bool
-	// unbatched is set once a single record has come. No group then shares out the tables.
-	unbatched atomic.Bool
-
-	mu      sync.Mutex
-	tables  map[string]*table
-	outages map[outageKey]string
-}
-
-type routing struct {
-	policy.Route
-	read bool
+	cfg      Config
+	pipeline *executor.Pipeline
+	member   *member.Member
 }
 
 var _ sources.Ledger = (*Gate)(nil)
@@ -56,95 +36,50 @@ func NewGate(cfg Config) (*Gate, error) {
 		return nil, err
 	}
 	cfg.setDefaults()
-	g := &Gate{
-		cfg: cfg, sink: cfg.Sink, policyHash: cfg.Policy.Hash(), wake: make(chan struct{}, 1),
-		tables: map[string]*table{}, outages: map[outageKey]string{},
-	}
-	if g.sink == nil {
-		g.sink = newControlSink(cfg.Control)
-	}
-	g.life, g.end = context.WithCancel(context.Background())
-	return g, nil
-}
-
-// Middleware is the gate as Watermill middleware. Its first use also starts the
-// work of obeying the control topic, which lasts until Close.
-//
-// The handler is called for the records that may pass: once for a single
-// record, and once or more for a batch. A stop or an outage is no error. The
-// gate holds the message until it can go on, or nacks it when its context ends.
-// Only the handler's own errors are returned.
-func (g *Gate) Middleware(next message.HandlerFunc) message.HandlerFunc {
-	g.start()
-	return func(msg *message.Message) ([]*message.Message, error) {
-		d := &delivery{msg: msg, handler: next, batch: sources.BatchFrom(msg.Context())}
-		if d.batch == nil {
-			partition, record := g.cfg.Record(msg)
-			d.batch, d.single = &sources.Batch{Runs: []sources.Run{{Partition: partition, Records: []sources.Record{record}}}}, true
-			if !g.unbatched.Swap(true) {
-				g.poke()
-			}
-		}
-		if len(d.batch.Runs) == 0 {
-			return nil, nil
-		}
-		route := g.route(d.batch.Runs[0].Partition.Topic)
-		if !route.read {
-			return nil, nil
-		}
-		d.table = g.table(route.Route)
-		return d.run(msg.Context())
-	}
-}
-
-// TableOf implements sources.Ledger.
-func (g *Gate) TableOf(topic string) (table string, ok bool) {
-	route := g.route(topic)
-	return route.ID, route.read
+	pipeline := cfg.pipeline()
+	return &Gate{cfg: cfg, pipeline: pipeline, member: member.New(pipeline, cfg.Topics)}, nil
 }
 
 // Close ends the background work. Close the router first.
-func (g *Gate) Close() {
-	g.end()
-	g.workers.Wait()
+func (g *Gate) Close() { g.member.Close() }
+
+// TableOf implements sources.Ledger.
+func (g *Gate) TableOf(topic string) (table string, ok bool) { return g.member.TableOf(topic) }
+
+// Acquire implements sources.Ledger.
+func (g *Gate) Acquire(ctx context.Context, table string, logs []sources.Log) (grant sources.Grant, err error) {
+	return g.member.Acquire(ctx, table, logs)
 }
 
-func (g *Gate) start() {
-	g.started.Do(func() { g.workers.Go(g.attend) })
+// TopicRemoved implements sources.Ledger.
+func (g *Gate) TopicRemoved(ctx context.Context, topic string) { g.member.TopicRemoved(ctx, topic) }
+
+// ReportOutage shows in the pipeline's status that a component, such as
+// "broker", is out of reach or, with a nil error, that it is back.
+func (g *Gate) ReportOutage(component string, err error) {
+	g.member.Outages().SetComponent(component, err)
 }
 
-// poke makes the background work look again.
-func (g *Gate) poke() {
-	select {
-	case g.wake <- struct{}{}:
-	default:
+// Outages returns the cause of each present outage, by component.
+func (g *Gate) Outages() map[string]string { return g.member.Outages().Present() }
+
+// Revision is one accepted shape of a table.
+type Revision struct {
+	// Record is the earliest known record of the shape, and Time its commit time at the source.
+	Record control.Origin `json:"record"`
+	Time   time.Time      `json:"time"`
+	Shape  schemas.Shape  `json:"shape"`
+}
+
+// Histories returns the schema history of each table that this member holds, oldest first.
+func (g *Gate) Histories() map[string][]Revision {
+	histories := map[string][]Revision{}
+	for id, status := range g.member.Statuses() {
+		for _, stream := range slices.Sorted(maps.Keys(status.State.Histories)) {
+			for _, e := range status.State.Histories[stream] {
+				histories[id] = append(histories[id], Revision{Record: e.Record, Time: time.UnixMicro(e.From.Time).UTC(), Shape: e.Shape})
+			}
+		}
 	}
-}
-
-func (g *Gate) route(topic string) routing {
-	if known, ok := g.routes.Load(topic); ok {
-		return known.(routing)
-	}
-	var r routing
-	r.Route, r.read = g.cfg.Policy.Route(topic)
-	g.routes.Store(topic, r)
-	return r
-}
-
-func (g *Gate) table(route policy.Route) *table {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.tables[route.ID] == nil {
-		g.tables[route.ID] = newTable(g, route)
-	}
-	return g.tables[route.ID]
-}
-
-// detached returns a table for work outside the pipeline's flow. The name is a topic's or a table's.
-func (g *Gate) detached(name string) (*table, error) {
-	route := g.route(name)
-	if !route.read {
-		return nil, fmt.Errorf("%s is under exclude_tables of pipeline %s", name, g.cfg.Pipeline)
-	}
-	return newTable(g, route.Route), nil
+	return histories
 }

@@ -105,3 +105,9 @@ func sameKeyBytes(a, b schemas.Shape) bool {
 	}
 	return true
 }
+
+// Knows reports whether a sighting has the shape that was accepted for its place.
+func (s *State) Knows(seen Sighting) bool {
+	history := s.Histories[seen.Record.Topic]
+	return len(history) > 0 && history[max(s.Era(seen.Record.Topic, seen.At), 0)].Matches(seen.Shape)
+}

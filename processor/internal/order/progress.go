@@ -5,6 +5,8 @@ package order
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/schemas"
@@ -16,6 +18,8 @@ const version = 1
 // Progress is stored with the rows of every transaction.
 type Progress struct {
 	V int `json:"v"`
+	// Serial rises with each write, of DDL too, so that no two are stored as the same bytes.
+	Serial int64 `json:"serial,omitempty"`
 	// At is the time of the last transaction.
 	At time.Time `json:"at,omitzero"`
 	// Control is the identity of the control topic that held this table's stops.
@@ -92,6 +96,44 @@ func Decode(stored []byte) (*Progress, error) {
 func (p *Progress) Encode() []byte {
 	stored, _ := json.Marshal(p) // numbers, strings and a time of our own always encode
 	return stored
+}
+
+// Successor returns a copy to change and store next. A Progress that is stored is never changed.
+func (p *Progress) Successor() *Progress {
+	next := *p
+	next.Serial++
+	next.Streams = make(map[string]*Stream, len(p.Streams))
+	for topic, stream := range p.Streams {
+		next.Streams[topic] = stream.clone()
+	}
+	return &next
+}
+
+func (s *Stream) clone() *Stream {
+	clone := *s
+	clone.Epochs = slices.Clone(s.Epochs)
+	clone.Schemas = maps.Clone(s.Schemas)
+	clone.Cursors = make(map[int32]*Cursor, len(s.Cursors))
+	for partition, cursor := range s.Cursors {
+		clone.Cursors[partition] = new(*cursor)
+	}
+	return &clone
+}
+
+// Peek returns a topic's progress for reading. It is empty for a topic that is new.
+func (p *Progress) Peek(topic string) *Stream {
+	if stream := p.Streams[topic]; stream != nil {
+		return stream
+	}
+	return &Stream{}
+}
+
+// Next returns the offset to read next in a partition, or 0 if that is new.
+func (p *Progress) Next(topic string, partition int32) int64 {
+	if cursor := p.Peek(topic).Cursors[partition]; cursor != nil {
+		return cursor.Next
+	}
+	return 0
 }
 
 // Stream returns a topic's progress, adding it if it is new.

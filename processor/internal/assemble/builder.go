@@ -1,0 +1,273 @@
+package assemble
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
+)
+
+// outcome is what the one path makes of a record, whatever input it is from.
+type outcome int
+
+const (
+	// written is a record that is in the rows or the truncations.
+	written outcome = iota
+	// skipped is one that changes no row.
+	skipped
+	// rejected is one that a verdict sends to the dead-letter topic, for the head's reason.
+	rejected
+	// held is a truncate that a rule stops at, for the head's reason.
+	held
+	// bad is one with a fault.
+	bad
+	// oldKey is a bad one whose only fault is that the table was rekeyed since.
+	oldKey
+	// unjudged is one whose schema has no fate yet.
+	unjudged
+)
+
+// builder is the making of one transaction.
+type builder struct {
+	Basis
+	input    Input
+	bindings *bindings
+	search   Search
+	txn      *Txn
+
+	// queue has the heads with a record to give, the earliest at the source first.
+	queue []*head
+	// horizon is the last place that is safe, once a run with more to fetch is used up.
+	horizon *order.Mark
+	counts  [128]int // of written records, by operation
+}
+
+// merge takes records in the source's order until one of the ends is met.
+func (b *builder) merge(ctx context.Context, heads []*head, most int) End {
+	for _, h := range heads {
+		b.queue = slices.Insert(b.queue, 0, h)
+		if !b.refill(ctx) {
+			return Interrupted
+		}
+	}
+	for len(b.queue) > 0 {
+		h := b.queue[0]
+		if b.horizon != nil && b.horizon.Before(&h.at) {
+			break
+		}
+		if b.txn.Truncations != nil || b.txn.Records == most {
+			return Full
+		}
+		if o := b.take(h); !b.input.settle(b, h, o) {
+			b.block(h, o)
+			return Blocked
+		}
+		b.advanceCursor(h)
+		if !b.refill(ctx) {
+			return Interrupted
+		}
+	}
+	if b.horizon != nil {
+		return Starved
+	}
+	return Exhausted
+}
+
+// refill reads the first head's next record, and moves the head to its place in the queue. It reports false in an outage.
+func (b *builder) refill(ctx context.Context) bool {
+	h := b.queue[0]
+	if h.next == len(h.run.Records) {
+		b.retire(h)
+		return true
+	}
+	h.raw = &h.run.Records[h.next]
+	h.fault = nil
+	if err := b.input.read(ctx, b, h); err != nil {
+		b.txn.Err = err
+		return false
+	}
+	i := 1
+	for ; i < len(b.queue) && b.queue[i].at.Before(&h.at); i++ {
+		b.queue[i-1] = b.queue[i]
+	}
+	b.queue[i-1] = h
+	return true
+}
+
+// retire takes the first head, whose run is used up, out of the queue.
+func (b *builder) retire(h *head) {
+	b.queue = b.queue[1:]
+	if h.run.Next > h.cursor.Next { // past holes and transaction markers
+		h.cursor.Next = h.run.Next
+		b.txn.Moves = true
+	}
+	if h.run.More && (b.horizon == nil || h.cursor.Last.Before(b.horizon)) {
+		b.horizon = new(h.cursor.Last)
+	}
+}
+
+// advanceCursor moves the progress past the first head's record.
+func (b *builder) advanceCursor(h *head) {
+	epochs := len(h.stream.Epochs)
+	if h.stream.Enter(h.at) {
+		b.txn.Messages = append(b.txn.Messages, b.Report.SourceReset(h.origin(), len(h.stream.Epochs)))
+	}
+	h.cursor.Pass(&h.at, h.raw.Offset)
+	h.cursor.Deleted = 0
+	if h.Event.Op == schemas.OpDelete {
+		h.cursor.Deleted = h.keyDigest()
+	}
+	h.next++
+	b.txn.Records++
+	b.txn.last = h.origin()
+	if len(h.stream.Epochs) != epochs { // the others may belong to the new epoch
+		others := b.queue[1:]
+		for _, other := range others {
+			other.place()
+		}
+		slices.SortStableFunc(others, func(a, b *head) int { return a.at.Position.Compare(b.at.Position) })
+	}
+}
+
+func (b *builder) block(h *head, o outcome) {
+	b.txn.Blocker = h.blocker()
+	if o == held {
+		b.txn.Blocker.TruncateRule = new(b.truncateRule(h))
+	}
+}
+
+// take puts a record into the transaction, if its fate says so.
+func (b *builder) take(h *head) outcome {
+	if b.search.fault != nil && b.search.record == h.origin() {
+		h.fault = b.search.fault
+	}
+	switch op := h.Event.Op; {
+	case h.fault != nil:
+		return bad
+	case op == schemas.OpNone:
+		for _, name := range h.Event.Removed {
+			b.txn.Messages = append(b.txn.Messages, b.Report.Dropped(name, h.origin()))
+		}
+		return b.skip()
+	case op == schemas.OpTombstone && h.cursor.Deleted == h.keyDigest():
+		return b.skip()
+	case op == schemas.OpTruncate:
+		return b.takeTruncate(h)
+	}
+	bound := h.binding()
+	if bound != nil && bound.rows != nil {
+		return b.takeRow(h, bound)
+	}
+	return b.leaveOut(h, bound)
+}
+
+func (b *builder) skip() outcome {
+	b.txn.Stats.Skipped++
+	return skipped
+}
+
+// leaveOut gives the outcome of a binding that writes no row.
+func (b *builder) leaveOut(h *head, bound *binding) outcome {
+	switch {
+	case bound == nil:
+		return unjudged
+	case bound.Reject != "":
+		h.reason = bound.Reject
+		return rejected
+	case bound.Fault == nil:
+		return b.skip()
+	}
+	h.fault = bound.Fault
+	if bound.oldKey {
+		return oldKey
+	}
+	return bad
+}
+
+func (b *builder) takeRow(h *head, bound *binding) outcome {
+	op := h.Event.Op
+	record := h.foldable()
+	record.Buried = op != schemas.OpDelete && op != schemas.OpTombstone && h.at.Before(&h.stream.Truncated)
+	if record.Buried && b.State.Mode() == policy.Upsert {
+		return b.skip()
+	}
+	record.Unsure = !b.txn.Notes.NoneLive() && b.input.missedChange(b, h)
+	if err := b.txn.Rows.Add(bound.rows, &record); err != nil {
+		h.fault = unfoldable(err)
+		return bad
+	}
+	b.counts[op]++
+	if h.stream.Latest.Before(&h.at) {
+		h.stream.Latest = h.at
+	}
+	return written
+}
+
+// takeTruncate deals with a truncate. One that removes rows is the last record of its transaction.
+func (b *builder) takeTruncate(h *head) outcome {
+	topic := h.run.Partition.Topic
+	appended := b.State.Exists() && b.State.Mode() == policy.Append
+	if repeated := !h.stream.Truncated.Before(&h.at); repeated && !appended {
+		return b.skip()
+	}
+	rule := b.truncateRule(h)
+	if b.State.Last(topic) == nil || b.Layout == nil { // the destination has not been judged fit yet
+		o := b.leaveOut(h, h.binding())
+		if o == skipped && rule.Action == policy.Apply {
+			h.stream.Truncated = h.at
+		}
+		return o
+	}
+	if rule.Action == policy.Pause || rule.Action == policy.Fail {
+		h.reason = rule.Source
+		return held
+	}
+	event := b.Report.Truncated(h.origin(), h.at.Position, rule)
+	b.txn.Messages = append(b.txn.Messages, event)
+	switch {
+	case rule.Action == policy.Reject:
+		h.reason = event.Summary
+		return rejected
+	case rule.Action == policy.Ignore:
+		return b.skip()
+	case appended:
+		b.txn.Rows.AddTruncate(topic, new(h.foldable()))
+	default:
+		b.txn.Truncations = b.Layout.Truncations(topic, h.at.Position.Append(nil))
+		h.stream.Truncated = h.at
+	}
+	b.counts[schemas.OpTruncate]++
+	return written
+}
+
+// truncateRule gives the verdict on a truncate: an operator's, or else the policy's.
+func (b *builder) truncateRule(h *head) policy.Rule {
+	if rule, decided := b.State.TruncateRule(h.at); decided {
+		return rule
+	}
+	return b.Policy.Rules[schemas.TableTruncated]
+}
+
+// seal completes the transaction, which from then on changes no more.
+func (b *builder) seal(heads []*head) {
+	txn := b.txn
+	txn.To.At = time.Now().UTC()
+	txn.Moves = txn.Moves || txn.Records > 0
+	txn.Stats.Events = map[schemas.Op]int{}
+	for op, count := range b.counts {
+		if count > 0 {
+			txn.Stats.Events[schemas.Op(op)] = count
+		}
+	}
+	var latest int64
+	for _, h := range heads {
+		txn.done = append(txn.done, h.next)
+		latest = max(latest, h.stream.Latest.Time)
+	}
+	if latest != 0 && len(txn.Stats.Events) > 0 {
+		txn.Stats.SourceTime = time.UnixMicro(latest)
+	}
+}

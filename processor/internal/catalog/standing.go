@@ -1,0 +1,49 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
+)
+
+// Rejects reports whether an operator has decided that a bad record goes to the dead-letter topic.
+func (s *State) Rejects(record control.Origin, cause string) bool {
+	p := s.Pending
+	once := p != nil && p.Cause != "" && p.Resolution != nil && p.Record == record
+	return once || slices.Contains(s.RejectAll, cause)
+}
+
+// TruncateRule returns an operator's verdict on the truncate at a mark, if there is one.
+func (s *State) TruncateRule(at order.Mark) (rule policy.Rule, decided bool) {
+	p := s.Pending
+	switch {
+	case p == nil || !p.Truncate || p.Resolution == nil || p.At != at:
+		return rule, false
+	case p.Resolution.Truncate:
+		return policy.Rule{Action: policy.Apply, Source: "resume --truncate"}, true
+	}
+	return policy.Rule{Action: policy.Ignore, Source: "resume --accept"}, true
+}
+
+// ResolutionFor returns what an operator has decided of a shape, or nil.
+func (s *State) ResolutionFor(shape schemas.Shape) *control.Resolution {
+	p := s.Pending
+	if p == nil || len(p.Shape.Columns) == 0 || len(schemas.Diff(p.Shape, shape)) > 0 {
+		return nil
+	}
+	return p.Resolution
+}
+
+// AnyTopic returns a topic that has fed the table, or else the fallback.
+func (s *State) AnyTopic(fallback string) string {
+	for _, stream := range slices.Sorted(maps.Keys(s.Histories)) {
+		if stream != FileStream {
+			return stream
+		}
+	}
+	return fallback
+}

@@ -1,0 +1,172 @@
+package decide
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/assemble"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sources"
+)
+
+// Facts is all that a decision about one table depends on.
+type Facts struct {
+	*Setup
+	Orders   Orders
+	Evidence Evidence
+
+	// State, Progress and Live, the state's tables that exist, are the warehouse's.
+	State       *catalog.State
+	Progress    *order.Progress
+	Live        map[string]*sinks.Table
+	DeadLetters int
+
+	// Logs are the table's partitions as they were at LogsAt. A table fed by single records has none.
+	Logs   []sources.Log
+	LogsAt time.Time
+	Now    time.Time
+	// Logged reports whether the control topic has had a message with an ID.
+	Logged func(id string) bool
+}
+
+// Setup is what the configuration says of a table.
+type Setup struct {
+	Pipeline, Member string
+	// Group is the name by which other pipelines' stops hold this one, and PauseGroups those that its own hold.
+	Group       string
+	PauseGroups []string
+	Route       policy.Route
+	Policy      policy.Table
+	PolicyHash  string
+	// Override is the policy's entry under the table's exact name, or nil.
+	Override    *policy.Override
+	NamedTopics []string
+
+	Dialect sinks.Dialect
+	// HoldsRows is set where there is a sink, and CanReject where there is a dead-letter topic.
+	HoldsRows, CanReject bool
+}
+
+// Evidence is what decisions have needed so far. What is nil or false was not asked for.
+type Evidence struct {
+	// Tables has those of the tables in Decision.Names that exist.
+	Tables map[string]*sinks.Table
+	// OldestUnread has the timestamp of each record that SuspectRecord names, or the zero time.
+	OldestUnread map[control.Origin]time.Time
+	Trial        *Trial
+	Replay       *Replayed
+	Drained      bool
+}
+
+// Trial is the result of taking a record as far as a transaction that is rolled back.
+type Trial struct {
+	// Fault is what is still wrong with it, if anything.
+	Fault *assemble.Fault
+}
+
+// Replayed is the result of a replay. Facts.DeadLetters counts those that are left.
+type Replayed struct {
+	Tried int
+	// StillRejected is why the last of those that are left was not written, if the topic had it.
+	StillRejected string
+}
+
+// Orders is what the control topic says of a table.
+type Orders struct {
+	// Held is set while any stop holds the table, and Stops are the open ones that are its own.
+	Held  bool
+	Stops []control.Message
+	// Tasks are those that wait for the table's owner, oldest first.
+	Tasks []control.Task
+	// Allowances are the unexpired ones that apply to it.
+	Allowances []control.Message
+	// WasPresent is set for a table that was there at the pipeline's first start.
+	WasPresent bool
+	// Identity is the control topic's, or empty while that is out of reach.
+	Identity string
+}
+
+// OrdersIn picks a table's orders, but for the Identity, out of the control topic's state.
+func (s *Setup) OrdersIn(state *control.State, now time.Time) Orders {
+	p, id := state.Pipeline(s.Pipeline), s.Route.ID
+	o := Orders{
+		Held:       p.Holds(id) || len(state.StopsOfGroup(s.Group)) > 0,
+		WasPresent: len(p.Members) == 0 || slices.Contains(p.FirstTables, id),
+	}
+	for _, stop := range p.Stops {
+		if stop.TableKey() == id {
+			o.Stops = append(o.Stops, stop)
+		}
+	}
+	for _, task := range p.Tasks {
+		if task.Outcome == "" && task.TableKey() == id {
+			o.Tasks = append(o.Tasks, task)
+		}
+	}
+	for _, allowance := range p.Allowances {
+		if !s.Policy.Locked && now.Before(allowance.Until) && policy.Match(allowance.Table, s.Route.Table) {
+			o.Allowances = append(o.Allowances, allowance)
+		}
+	}
+	return o
+}
+
+// Halted reports whether an open stop keeps the table from being read at all.
+func (o Orders) Halted() bool {
+	return slices.ContainsFunc(o.Stops, func(stop control.Message) bool { return keepsFromReading(stop.Reason) })
+}
+
+func keepsFromReading(reason control.Reason) bool {
+	return reason == control.ReasonDataGap || reason == control.ReasonStateLost || reason == control.ReasonConfig
+}
+
+// Report returns the wording of the table's messages, under one of its states.
+func (s *Setup) Report(state *catalog.State) report.Table {
+	return report.Table{Pipeline: s.Pipeline, Member: s.Member, Route: s.Route, Generation: state.Generation}
+}
+
+func (f Facts) report() report.Table { return f.Report(f.State) }
+
+// PolicyUnder returns the table's policy with the rules that are in force under some allowances.
+func (s *Setup) PolicyUnder(allowances []control.Message) policy.Table {
+	p := s.Policy
+	p.Rules = maps.Clone(p.Rules)
+	for _, allowance := range allowances {
+		for kind, action := range allowance.Rules {
+			p.Rules[kind] = policy.Rule{Action: action, Source: fmt.Sprintf("%s, by %s", allowance.ID, allowance.By)}
+		}
+	}
+	for kind, rule := range p.Rules {
+		if rule.Action == policy.Reject && !s.CanReject {
+			p.Rules[kind] = policy.Rule{Action: policy.Pause, Source: rule.Source + ", with no dead-letter topic to reject to"}
+		}
+	}
+	return p
+}
+
+// policyFor is PolicyUnder for one topic, which may be spared from the rule table_added.
+func (f Facts) policyFor(topic string) policy.Table {
+	p := f.PolicyUnder(f.Orders.Allowances)
+	spared := f.Orders.WasPresent || f.Override != nil || slices.Contains(f.NamedTopics, topic)
+	ruledByName := f.Override != nil && f.Override.Rules[schemas.TableAdded] != ""
+	if spared && !ruledByName && p.Rules[schemas.TableAdded].Action != policy.Apply {
+		p.Rules[schemas.TableAdded] = policy.Rule{Action: policy.Apply, Source: "it was there at the first start, or the configuration names it"}
+	}
+	return p
+}
+
+// caseOf gathers what the verdict on a shape depends on. Its Live is nil until the tables of its Names are in evidence.
+func (f Facts) caseOf(seen catalog.Sighting) catalog.Case {
+	return catalog.Case{
+		State: f.State, Seen: seen, Latest: f.Progress.Peek(seen.Record.Topic).Latest, Live: f.Evidence.Tables,
+		Dialect: f.Dialect, Policy: f.policyFor(seen.Record.Topic), Resolution: f.State.ResolutionFor(seen.Shape),
+	}
+}

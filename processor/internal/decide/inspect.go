@@ -1,0 +1,98 @@
+package decide
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/sources"
+)
+
+// Inspect compares what is stored with the configuration, the warehouse and the
+// logs. Its decision is a Stop unless the table may be read.
+func Inspect(stored Facts) Decision {
+	if stored.lacksOldestUnread() {
+		return need(NeedOldestUnread)
+	}
+	f := stored // with a state and a progress of its own, for waivers to change
+	f.State = stored.State.Clone()
+	f.Progress = stored.Progress.Successor()
+	f.State.Waived = ""
+	var notices []control.Message
+	for p := f.firstProblem(); p != nil; p = f.firstProblem() {
+		if p.reason != stored.State.Waived || p.waive == nil {
+			return f.stopAtProblem(p, stored.State.Waived != "", notices)
+		}
+		notices = append(notices, f.report().Notice(p.reason, "went on by an operator's choice: "+p.summary, strconv.Itoa(f.State.Revision)))
+		p.waive(&f)
+	}
+	f.Progress.Control = f.Orders.Identity
+	for _, log := range f.Logs {
+		f.startReading(log)
+	}
+	if stored.State.Waived == "" && bytes.Equal(f.Progress.Encode(), stored.Progress.Successor().Encode()) {
+		return Decision{}
+	}
+	return f.change(f.State, nil, notices...)
+}
+
+// stopAtProblem stores nothing if the stop is open already, unless a waiver was used up.
+func (f Facts) stopAtProblem(p *problem, waiverUsed bool, notices []control.Message) Decision {
+	open := slices.ContainsFunc(f.Orders.Stops, func(stop control.Message) bool { return stop.Reason == p.reason })
+	if open && len(notices) == 0 {
+		var d Decision
+		if waiverUsed {
+			d = f.change(f.State, nil)
+		}
+		d.Kind = Stop
+		return d
+	}
+	r := f.report()
+	about := control.Message{Reason: p.reason, Action: policy.Pause, Summary: f.Route.Table + ": " + p.summary}
+	switch p.reason {
+	case control.ReasonDataGap:
+		about.Choices = []control.Choice{r.Offer(control.Resolution{AcceptGap: true}, "go on without those records; the table is then incomplete until it is rebuilt")}
+	case control.ReasonStateLost:
+		about.Choices = []control.Choice{r.Offer(control.Resolution{Restart: true}, "begin again from start_from, wherever the stored offsets no longer hold")}
+	default:
+		about.Choices = []control.Choice{
+			r.Offer(control.Resolution{}, "go on, once the members run with a configuration that fits"),
+			{Command: r.RebuildCommand(), Effect: "fill a new copy under the present configuration"},
+		}
+	}
+	return f.stop(about, nil, notices...)
+}
+
+// startReading gives a partition a cursor if it has none.
+func (f *Facts) startReading(log sources.Log) {
+	stream := f.Progress.Stream(log.Partition.Topic)
+	stream.TopicID = log.TopicID
+	if !f.HoldsRows && log.Committed >= 0 { // with no sink, the group's offsets are the ones that last
+		stream.Cursor(log.Partition.Number).Next = log.Committed
+	}
+	if stream.Cursors[log.Partition.Number] == nil {
+		stream.Cursor(log.Partition.Number).Next = log.Initial
+		stream.Partial = stream.Partial || log.Initial > 0
+	}
+}
+
+// AwaitsInspection reports whether a command has left work that an inspection must do, with fresh logs.
+func AwaitsInspection(f Facts) bool {
+	return f.State.Waived != "" || f.RebuildPhase() == RebuildAsked && len(f.Logs) > 0
+}
+
+// FitToWrite reports whether the last inspection still holds.
+func FitToWrite(f Facts) bool {
+	return !AwaitsInspection(f) && f.ownProblem() == nil && !f.mayMissTombstones()
+}
+
+// mayMissTombstones reports whether the table has stood still, for whatever reason, long
+// enough to be looked at afresh. Compaction leaves no trace in what is fetched.
+func (f Facts) mayMissTombstones() bool {
+	const grace = time.Second // so that a table can start on a topic that keeps tombstones for no time
+	still := min(f.Now.Sub(f.Progress.At), f.Now.Sub(f.LogsAt)-grace)
+	return slices.ContainsFunc(f.Logs, func(log sources.Log) bool { return log.TombstoneLife > 0 && still > log.TombstoneLife })
+}

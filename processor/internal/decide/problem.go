@@ -1,0 +1,160 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/sources"
+)
+
+// problem is a reason not to read a table at all.
+type problem struct {
+	reason  control.Reason
+	summary string
+	// waive, where an operator may go past the problem, changes the state and the progress so that it is gone.
+	waive func(*Facts)
+}
+
+func (f Facts) firstProblem() *problem {
+	if p := f.ownProblem(); p != nil {
+		return p
+	}
+	if p := f.sharedDestination(); p != nil {
+		return p
+	}
+	for _, log := range f.Logs {
+		if p := f.lostOffset(log); p != nil {
+			return p
+		}
+	}
+	return f.gap()
+}
+
+// ownProblem finds a problem that shows without a look at the topic.
+func (f Facts) ownProblem() *problem {
+	if f.State.Exists() && f.Live[""] == nil {
+		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s is gone", f.State.Tables[""]), func(f *Facts) {
+			f.State = f.State.Restarted()
+			clear(f.Progress.Streams)
+			for _, log := range f.Logs {
+				f.startReading(log)
+			}
+		}}
+	}
+	if conflict := f.State.Conflict(f.Policy); conflict != "" {
+		return &problem{reason: control.ReasonConfig, summary: conflict}
+	}
+	if was, now := f.Progress.Control, f.Orders.Identity; was != "" && now != "" && was != now {
+		return &problem{control.ReasonStateLost, "the control topic was recreated or cut, so open stops may be lost", func(f *Facts) {
+			f.Progress.Control = ""
+		}}
+	}
+	return nil
+}
+
+func (f Facts) sharedDestination() *problem {
+	var topics []string
+	for _, log := range f.Logs {
+		topics = append(topics, log.Partition.Topic)
+	}
+	slices.Sort(topics)
+	topics = slices.Compact(topics)
+	if len(topics) < 2 || f.Policy.Shards != "" {
+		return nil
+	}
+	return &problem{reason: control.ReasonConfig, summary: fmt.Sprintf(
+		"the topics %s would share one destination; declare them as shards, or put {db} or {topic} into destination", strings.Join(topics, " and "))}
+}
+
+// lostOffset finds that the stored offset says nothing of the partition as it is.
+func (f Facts) lostOffset(log sources.Log) *problem {
+	topic := log.Partition.Topic
+	stream := f.Progress.Peek(topic)
+	cursor := stream.Cursors[log.Partition.Number]
+	recreated := stream.TopicID != "" && log.TopicID != "" && stream.TopicID != log.TopicID
+	switch {
+	case len(stream.Cursors) == 0 && log.Committed > log.Initial && f.HoldsRows:
+		return &problem{control.ReasonStateLost, fmt.Sprintf("the consumer group has offsets in %s, and the warehouse has none", topic), func(f *Facts) {
+			f.restartTopic(topic)
+		}}
+	case cursor != nil && (recreated || cursor.Next > log.End):
+		return &problem{control.ReasonStateLost, fmt.Sprintf("the topic %s was recreated or cut short", topic), func(f *Facts) {
+			f.State.AddGap(fmt.Sprintf("the topic %s was recreated, and what was unread in it is lost", topic))
+			f.Progress.Stream(topic).Latest = order.Mark{}
+			f.restartTopic(topic)
+		}}
+	}
+	return nil
+}
+
+func (f *Facts) restartTopic(topic string) {
+	f.State.Generation++
+	clear(f.Progress.Stream(topic).Cursors)
+	for _, log := range f.Logs {
+		if log.Partition.Topic == topic {
+			f.startReading(log)
+		}
+	}
+}
+
+// firstUnread returns the record that a partition is to be read from. It reports false for a topic that was never read.
+func (f Facts) firstUnread(log sources.Log) (control.Origin, bool) {
+	p := log.Partition
+	next := control.Origin{Topic: p.Topic, Partition: p.Number, Offset: f.Progress.Next(p.Topic, p.Number)}
+	if !f.HoldsRows {
+		next.Offset = max(next.Offset, log.Committed)
+	}
+	return next, len(f.Progress.Peek(p.Topic).Cursors) > 0
+}
+
+// SuspectRecord returns a partition's first unread record, if the table has
+// stood still for longer than the partition keeps tombstones.
+func (f Facts) SuspectRecord(log sources.Log) (control.Origin, bool) {
+	next, read := f.firstUnread(log)
+	stoodStill := !f.Progress.At.IsZero() && f.Now.Sub(f.Progress.At) >= log.TombstoneLife
+	return next, read && f.HoldsRows && log.TombstoneLife > 0 && stoodStill && log.Start <= next.Offset && next.Offset < log.End
+}
+
+func (f Facts) lacksOldestUnread() bool {
+	return f.Evidence.OldestUnread == nil && slices.ContainsFunc(f.Logs, func(log sources.Log) bool {
+		_, suspect := f.SuspectRecord(log)
+		return suspect
+	})
+}
+
+func (f Facts) outlivedTombstones(log sources.Log) bool {
+	next, suspect := f.SuspectRecord(log)
+	oldest := f.Evidence.OldestUnread[next]
+	return suspect && !oldest.IsZero() && f.Now.Sub(oldest) > log.TombstoneLife
+}
+
+// gap finds records that are gone unread, to retention or to compaction.
+func (f Facts) gap() *problem {
+	var ranges []string
+	var expired []sources.Log
+	for _, log := range f.Logs {
+		next, read := f.firstUnread(log)
+		where := fmt.Sprintf("%s partition %d", next.Topic, next.Partition)
+		switch {
+		case read && next.Offset < log.Start:
+			ranges = append(ranges, fmt.Sprintf("retention removed offsets %d to %d of %s", next.Offset, log.Start-1, where))
+			expired = append(expired, log)
+		case f.outlivedTombstones(log):
+			ranges = append(ranges, fmt.Sprintf("compaction may have removed deletes from offset %d of %s, which keeps them for %s", next.Offset, where, log.TombstoneLife))
+		}
+	}
+	if len(ranges) == 0 {
+		return nil
+	}
+	summary := strings.Join(ranges, "; ")
+	return &problem{control.ReasonDataGap, summary, func(f *Facts) {
+		f.State.AddGap(summary)
+		for _, log := range expired {
+			f.Progress.Stream(log.Partition.Topic).Cursor(log.Partition.Number).Next = log.Start
+		}
+		f.Progress.At = f.Now.UTC() // or the same standstill would stop the table again
+	}}
+}

@@ -1,0 +1,158 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// RebuildPhase is how far a rebuild has got. It follows from what is stored, and
+// not from the table's runner, as a rebuild lasts through many owners.
+type RebuildPhase int
+
+// The phases, in their order.
+const (
+	NotRebuilding RebuildPhase = iota
+	// RebuildAsked has its empty copy, and waits for an inspection to move the offsets.
+	RebuildAsked
+	// RebuildFilling writes to the copy.
+	RebuildFilling
+	// RebuildSwapDue has all that the topic held when the filling began.
+	RebuildSwapDue
+)
+
+// RebuildPhase returns the phase of the table's rebuild.
+func (f Facts) RebuildPhase() RebuildPhase {
+	rebuild := f.State.Rebuild
+	switch {
+	case rebuild == nil:
+		return NotRebuilding
+	case rebuild.Ends == nil:
+		return RebuildAsked
+	case rebuild.FromSnapshot: // only an operator knows when that has ended
+		return RebuildFilling
+	}
+	for topic, ends := range rebuild.Ends {
+		for partition, end := range ends {
+			if f.Progress.Next(topic, partition) < end {
+				return RebuildFilling
+			}
+		}
+	}
+	return RebuildSwapDue
+}
+
+func (c command) rebuild() Decision {
+	switch {
+	case !c.HoldsRows || len(c.Logs) == 0 || !c.State.Exists():
+		return c.refuse("only a table that Kafka feeds and a sink holds can be rebuilt")
+	case c.RebuildPhase() == RebuildAsked:
+		return need(NeedInspection)
+	case !c.task.Command.Finish:
+		return c.askRebuild()
+	case c.RebuildPhase() == NotRebuilding:
+		return c.refuse(c.Route.Table + " is not being rebuilt")
+	case c.Evidence.Tables == nil:
+		return needTables(c.State.FinalNames(c.Dialect))
+	}
+	return c.conclude(c.planSwap())
+}
+
+// askRebuild makes the empty copy, which also ends the stops that came before the command.
+func (c command) askRebuild() Decision {
+	drift := catalog.Case{State: c.State, Dialect: c.Dialect, Policy: c.Policy}
+	var answers []control.Message
+	for _, stop := range c.Orders.Stops {
+		if stop.Reason == control.ReasonManual || stop.Offset > c.task.Command.Offset {
+			continue
+		}
+		if pending := c.State.Pending; pending != nil && pending.Stop == stop.ID {
+			drift.Seen = pending.Sighting
+			drift.Latest = c.Progress.Peek(pending.Record.Topic).Latest
+		}
+		lifting := c.task
+		lifting.Stop = stop
+		answers = append(answers, report.Answer(c.Member, lifting, control.Done, "the rebuild ends the stop: "+stop.Summary))
+	}
+	next, steps, err := catalog.StartRebuild(drift, c.task.Command.FromSnapshot)
+	if err != nil {
+		return c.refuse(err.Error())
+	}
+	summary := fmt.Sprintf("filling a new copy of %s as %s", c.Route.Table, next.Tables[""])
+	if c.task.Command.DryRun {
+		return c.conclude(next, steps, summary)
+	}
+	answer := c.answer(control.Done, summary)
+	answer.DDL = c.Dialect.Statements(steps)
+	if c.task.Command.FromSnapshot {
+		next.Rebuild.Answer = &answer
+	} else {
+		answers = append(answers, answer)
+	}
+	d := c.change(next, steps, answers...)
+	d.Progress.Control = ""
+	d.IfBlocked = c.refuseBlocked
+	return d
+}
+
+// StartFilling moves the offsets for a rebuild that was asked for. The logs must be fresh.
+func StartFilling(f Facts) Decision {
+	if f.RebuildPhase() != RebuildAsked || len(f.Logs) == 0 {
+		return Decision{}
+	}
+	d := f.change(f.State.Clone(), nil)
+	d.ClearNotes = true // those of the old copy; what is still rejected comes again
+	d.Progress.At = f.Now.UTC()
+	rebuild := d.State.Rebuild
+	rebuild.Ends = map[string]map[int32]int64{}
+	for _, log := range f.Logs {
+		topic := log.Partition.Topic
+		stream := d.Progress.Stream(topic)
+		stream.TopicID = log.TopicID
+		if rebuild.Ends[topic] == nil {
+			rebuild.Ends[topic] = map[int32]int64{}
+			clear(stream.Cursors)
+		}
+		rebuild.Ends[topic][log.Partition.Number] = log.End
+		start := log.Start
+		if rebuild.FromSnapshot {
+			start = log.End
+		} else if start > 0 {
+			d.State.AddGap(fmt.Sprintf("it was rebuilt from %s, whose first records had aged out", topic))
+		}
+		stream.Cursors[log.Partition.Number] = &order.Cursor{Next: start}
+	}
+	if rebuild.Answer != nil {
+		d.Messages = []control.Message{*rebuild.Answer}
+		rebuild.Answer = nil
+	}
+	return d
+}
+
+// Swap puts the new copy in the old one's place, if that is due.
+func Swap(f Facts) Decision {
+	switch {
+	case f.RebuildPhase() != RebuildSwapDue:
+		return Decision{}
+	case f.Evidence.Tables == nil:
+		return needTables(f.State.FinalNames(f.Dialect))
+	}
+	next, steps, summary := f.planSwap()
+	notice := f.report().Notice(control.ReasonRebuilt, summary)
+	notice.DDL = f.Dialect.Statements(steps)
+	return f.change(next, steps, notice)
+}
+
+// planSwap needs the tables that have the final names in evidence.
+func (f Facts) planSwap() (next *catalog.State, steps []sinks.Step, summary string) {
+	next, steps = f.State.FinishRebuild(f.Evidence.Tables, f.Dialect)
+	summary = fmt.Sprintf("the new copy of %s is now %s", f.Route.Table, next.Tables[""])
+	if f.Evidence.Tables[""] != nil {
+		summary += ", and the old one is kept as " + steps[0].NewName
+	}
+	return next, steps, summary
+}

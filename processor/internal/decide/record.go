@@ -1,0 +1,185 @@
+package decide
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/assemble"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Record decides on a record that blocks the stream: it gives its schema a fate,
+// changes the table, or stops it. The next transaction meets the record again.
+// settled promises that no partition holds an earlier record that is still to be fetched.
+func Record(f Facts, b *assemble.Blocker, settled bool) Decision {
+	switch {
+	case b.Fault != nil && b.Fault.ReusedID != "":
+		return f.stopAtReusedID(b)
+	case b.Fault != nil:
+		return f.stopAtBadRecord(b)
+	case b.TruncateRule != nil:
+		return f.stopAtTruncate(b)
+	}
+	seen, fit := f.locate(b)
+	changed := f.State.Last(seen.Record.Topic) != nil && (fit == catalog.New || fit == catalog.Late)
+	switch {
+	case fit == catalog.Displaced:
+		return f.beginEpoch(b)
+	case changed && !settled && len(f.Logs) > 1:
+		return need(NeedSettledBatch)
+	}
+	return f.judge(b, func(c catalog.Case, v catalog.Verdict) Decision {
+		event := f.report().Drift(c, v)
+		if v.Action == policy.Reject {
+			return goOn(assemble.Fate{Reject: event.Summary}, event)
+		}
+		return f.stopAtDrift(c, v, event)
+	})
+}
+
+// Letter decides on a dead letter that blocks a replay. What the policy does not let through stays rejected.
+func Letter(f Facts, b *assemble.Blocker) Decision {
+	if b.Op != schemas.OpTruncate && f.State.Mode() != policy.Append && f.State.KeyRecoded(b.Seen) {
+		return goOn(assemble.Fate{Reject: "the key's type or columns have changed since, so a newer change of the row cannot be ruled out"})
+	}
+	return f.judge(b, func(c catalog.Case, v catalog.Verdict) Decision {
+		return goOn(assemble.Fate{Reject: f.report().Drift(c, v).Summary})
+	})
+}
+
+// locate returns the shape that a blocker is judged by, and how that stands to the history.
+func (f Facts) locate(b *assemble.Blocker) (catalog.Sighting, catalog.Fit) {
+	seen := b.Seen
+	// A truncate or a tombstone does not say what columns the table has, but the destination is checked all the same.
+	if last := f.State.Last(seen.Record.Topic); last != nil && (b.Op == schemas.OpTruncate || seen.Partial) {
+		seen.Shape = last.Shape
+		seen.Partial = last.Partial
+		seen.At = last.From
+	}
+	_, fit := f.State.Locate(seen, f.Progress.Peek(seen.Record.Topic).Latest)
+	return seen, fit
+}
+
+// beginEpoch puts a record, and all that follow, after what its position seems to precede.
+func (f Facts) beginEpoch(b *assemble.Blocker) Decision {
+	d := f.change(f.State, nil)
+	if stream := d.Progress.Stream(b.Seen.Record.Topic); stream.Restart(b.Seen.At) {
+		d.Messages = append(d.Messages, f.report().SourceReset(b.Seen.Record, len(stream.Epochs)))
+	}
+	return d
+}
+
+// judge accepts a blocker's shape if it can, and otherwise leaves the verdict to ifBlocking.
+func (f Facts) judge(b *assemble.Blocker, ifBlocking func(catalog.Case, catalog.Verdict) Decision) Decision {
+	seen, fit := f.locate(b)
+	c := f.caseOf(seen)
+	switch {
+	case c.Live == nil:
+		return needTables(c.Names())
+	case b.Op == schemas.OpTruncate && f.State.Last(seen.Record.Topic) == nil:
+		return f.firstTruncate(c.Live[""])
+	case c.Live[""] == nil && f.State.Exists(): // the destination is gone
+		return need(NeedInspection)
+	case c.Live[""] == nil && seen.Partial: // nothing is stored that it could delete
+		return goOn(assemble.Fate{Skip: true})
+	}
+	v := catalog.Judge(c)
+	if v.Refusal != "" { // what an operator once decided no longer suits
+		c.Resolution = nil
+		v = catalog.Judge(c)
+	}
+	blocking := func(v catalog.Verdict) Decision {
+		if v.Action == policy.Reject && !f.CanReject {
+			v.Action = policy.Pause
+		}
+		return ifBlocking(c, v)
+	}
+	if v.Next == nil {
+		return blocking(v)
+	}
+	d := f.accept(b, c, v, fit)
+	d.IfBlocked = func(blocked *sinks.BlockedError) Decision { return blocking(obstructed(v, blocked)) }
+	return d
+}
+
+// firstTruncate decides on a truncate that comes before any row of its topic.
+func (f Facts) firstTruncate(live *sinks.Table) Decision {
+	if live == nil || f.State.Setup.Sharded || f.Policy.WriteMode == policy.Append {
+		return goOn(assemble.Fate{Skip: true})
+	}
+	return goOn(assemble.Fate{Fault: &assemble.Fault{
+		Cause: "it truncates a table that driftgate has not written",
+		Text:  fmt.Sprintf("it truncates %s, whose rows came from elsewhere; empty that by hand if you want to, then reject the record", live.Name),
+	}})
+}
+
+// accept is what a verdict that does not block leads to.
+func (f Facts) accept(b *assemble.Blocker, c catalog.Case, v catalog.Verdict, fit catalog.Fit) Decision {
+	var messages []control.Message
+	if len(v.Findings) > 0 {
+		messages = append(messages, f.report().Drift(c, v))
+	}
+	f.noteGaps(c, v)
+	if len(v.Steps) == 0 && bytes.Equal(v.Next.Encode(), f.State.Encode()) {
+		for _, text := range b.Notices {
+			messages = append(messages, f.report().Notice(control.ReasonUnknownType, f.Route.Table+": "+text))
+		}
+		return goOn(assemble.Fate{}, messages...)
+	}
+	d := f.change(v.Next, v.Steps, messages...)
+	if len(v.Findings) > 0 && v.Next.Exists() {
+		v.Next.Revision++
+		d.Verdict = &messages[0]
+	}
+	if !f.State.Exists() && v.Next.Exists() && len(v.Next.Key) == 0 && f.HoldsRows {
+		d.Messages = append(d.Messages, f.report().Notice(control.ReasonNoKey, f.Route.Table+" has no key, so its records are appended"))
+	}
+	// Where only a description changed the fates stay, so that two schemas which alternate cost nothing more.
+	if len(v.Steps) == 0 && fit == catalog.Known && (v.Action == policy.Log || v.Action == "") {
+		d.KeepsLayout = true
+		d.Fate = &assemble.Fate{}
+	}
+	return d
+}
+
+// noteGaps marks, in a verdict's next state, a table that is made from less than its topic's whole history.
+func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
+	topic := c.Seen.Record.Topic
+	adopted := c.Live[""] != nil && !c.State.Exists()
+	switch {
+	case !v.Next.Exists():
+		v.Next.AddGap("its earlier records were ignored under table_added")
+	case f.Progress.Peek(topic).Partial && c.State.Last(topic) == nil && !adopted && f.HoldsRows:
+		v.Next.AddGap(fmt.Sprintf("reading began past the first records of %s", topic))
+	}
+}
+
+// obstructed is the verdict once the warehouse has refused its DDL. A policy
+// converts a column only if nothing is lost; anything else needs a person.
+func obstructed(v catalog.Verdict, blocked *sinks.BlockedError) catalog.Verdict {
+	rule := policy.Rule{Action: policy.Pause, Source: report.BlockedByDestination}
+	if blocked.Lossy && blocked.Column != "" {
+		rule = policy.Rule{Action: policy.Reject, Source: "a stored value would be lost"}
+	}
+	v = catalog.Verdict{Action: rule.Action, Findings: slices.Clone(v.Findings), Late: v.Late}
+	named := func(f catalog.Finding) bool { return f.Column() == blocked.Column }
+	anyNamed := slices.ContainsFunc(v.Findings, named)
+	marked := false
+	for i, f := range v.Findings {
+		if f.Action == policy.Apply && (named(f) || !anyNamed) {
+			v.Findings[i].Rule = rule
+			v.Findings[i].Detail = blocked.Reason
+			marked = true
+		}
+	}
+	if !marked {
+		v.Findings = append(v.Findings, catalog.Finding{Change: schemas.Change{Kind: schemas.DescriptionChanged, Detail: blocked.Reason}, Rule: rule})
+	}
+	return v
+}

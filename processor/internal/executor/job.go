@@ -1,0 +1,152 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/assemble"
+	"github.com/driftgate/driftgate/processor/internal/decide"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sources"
+)
+
+// Job is the writing of one input, a transaction at a time.
+type Job struct {
+	table *Table
+	input assemble.Input
+	// judge decides on a record that blocks the input.
+	judge func(decide.Facts, *assemble.Blocker) decide.Decision
+	// handler, if set, is shown each transaction before it is committed.
+	handler  Handler
+	splitter splitter
+	search   assemble.Search
+	// only returns an input with one of the job's records alone, or with none if it lacks that.
+	only func(control.Origin) assemble.Input
+}
+
+// BatchJob returns the job of a source's batch. It keeps the batch's Done counts. It does no I/O, and any goroutine may call it.
+func (t *Table) BatchJob(batch *sources.Batch, handler Handler) *Job {
+	stream := assemble.NewStream(batch.Runs)
+	return &Job{
+		table: t, input: stream, handler: handler, splitter: splitter{stream, t.pipeline.MinSplit},
+		judge: func(f decide.Facts, b *assemble.Blocker) decide.Decision { return decide.Record(f, b, batch.Settled) },
+		only:  func(record control.Origin) assemble.Input { return assemble.NewStream(pick(batch.Runs, record)) },
+	}
+}
+
+// SingleJob is BatchJob for one record of a source that has no offsets.
+func (t *Table) SingleJob(partition sources.Partition, record sources.Record, handler Handler) *Job {
+	return &Job{
+		table: t, input: assemble.NewSingle(partition, record), handler: handler,
+		judge: func(f decide.Facts, b *assemble.Blocker) decide.Decision { return decide.Record(f, b, true) },
+		only:  func(control.Origin) assemble.Input { return assemble.NewSingle(partition, record) },
+	}
+}
+
+func pick(runs []sources.Run, record control.Origin) []sources.Run {
+	for _, run := range runs {
+		at := slices.IndexFunc(run.Records, func(r sources.Record) bool { return r.Offset == record.Offset })
+		if at >= 0 && run.Partition == (sources.Partition{Topic: record.Topic, Number: record.Partition}) {
+			return []sources.Run{{Partition: run.Partition, Records: run.Records[at : at+1]}}
+		}
+	}
+	return nil
+}
+
+// Outcome is where a step leaves its job.
+type Outcome int
+
+// The outcomes. After the last three the job is over.
+const (
+	// Unfinished wants another step.
+	Unfinished Outcome = iota
+	// Stopped has stopped the table. It wants another step once that goes on.
+	Stopped
+	// Finished has written every record.
+	Finished
+	// Deferred leaves the rest for the source to send again, with what follows.
+	Deferred
+	// Unsettled is Deferred, and asks the source to list the partitions' ends first.
+	Unsettled
+)
+
+// Step commits the records that may pass, and then deals with the one that may
+// not. A *HandlerError leaves the table as sound as no error does.
+func (j *Job) Step(ctx context.Context) (Outcome, error) {
+	t := j.table
+	basis := t.basis()
+	txn := t.ahead.take(j, basis.Progress)
+	wasAhead := txn != nil
+	if !wasAhead {
+		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, j.splitter.first(basis.Progress))
+	}
+	defer txn.Rows.Release()
+
+	err := j.commitAndDecodeAhead(ctx, basis, txn, wasAhead)
+	if refused, ok := errors.AsType[*sinks.DataError](err); ok && j.search.Narrow(txn, refused) {
+		return Unfinished, nil
+	}
+	if err != nil {
+		return Unfinished, err
+	}
+	switch txn.End {
+	case assemble.Exhausted:
+		return Finished, nil
+	case assemble.Starved:
+		return Deferred, nil
+	case assemble.Interrupted:
+		return Unfinished, txn.Err
+	case assemble.Blocked:
+		return j.unblock(ctx, txn)
+	}
+	if next := t.ahead.txn; next != nil && j.splitter.mayWait(next) {
+		return Deferred, nil
+	}
+	return Unfinished, nil
+}
+
+// commitAndDecodeAhead commits a transaction and, where that is safe, assembles the next meanwhile.
+func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, txn *assemble.Txn, wasAhead bool) error {
+	t := j.table
+	var decoding sync.WaitGroup
+	if j.splitter.active() && txn.End == assemble.Full && txn.OnlyRows() && !j.search.Halving() {
+		most := j.splitter.following(basis.Progress)
+		basis.Progress = txn.To
+		decoding.Go(func() { t.ahead = decodedAhead{t.assembler.Assemble(ctx, basis, j.input, j.search, most), j} })
+	}
+	done, err := commit(ctx, t, txn, j.handler, wasAhead)
+	decoding.Wait()
+	if done {
+		j.input.Advance(txn)
+	}
+	return err
+}
+
+// unblock carries out the decision on the record that ended a transaction.
+func (j *Job) unblock(ctx context.Context, txn *assemble.Txn) (Outcome, error) {
+	t, blocker := j.table, txn.Blocker
+	if blocker.Fault != nil {
+		j.search = assemble.Search{} // after the stop, the warehouse is asked afresh
+	}
+	d, err := t.decideAndDo(ctx, inquiry{ask: func(f decide.Facts) decide.Decision {
+		// Even if nothing was committed, this has the blocker's schema ids, which must outlast a stop.
+		f.Progress = txn.To
+		return j.judge(f, blocker)
+	}})
+	switch {
+	case err != nil:
+		return Unfinished, err
+	case d.Kind == decide.Stop:
+		return Stopped, nil
+	case d.Need == decide.NeedSettledBatch:
+		return Unsettled, nil
+	case d.Need == decide.NeedInspection:
+		return Unfinished, sinks.ErrStale
+	case d.Fate != nil:
+		t.assembler.Bind(t.basis(), blocker, *d.Fate)
+	}
+	return Unfinished, nil
+}

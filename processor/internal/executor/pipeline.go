@@ -1,0 +1,67 @@
+package executor
+
+import (
+	"time"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/assemble"
+	"github.com/driftgate/driftgate/processor/internal/decide"
+	"github.com/driftgate/driftgate/processor/internal/decode"
+	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/store"
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sources"
+)
+
+// Pipeline is what the tables of a pipeline share. Fields without a comment are those of processor.Config.
+type Pipeline struct {
+	Name, Group, Member      string
+	Policy                   policy.Policy
+	PauseGroups, NamedTopics []string
+	Placeholder, Binary      string
+
+	Registry    *registry.Client
+	Warehouse   *store.Warehouse
+	Publisher   report.Publisher
+	DeadLetters sources.DeadLetters
+	OnCommit    func(Commit)
+	// MinSplit is the least number of records in a batch that is decoded ahead, or 0 for no batch.
+	MinSplit int
+}
+
+// Commit describes a transaction that was committed.
+type Commit struct {
+	Table string
+	assemble.Stats
+	Rejected, Unavailable int
+	Writing               time.Duration
+	// DecodedAhead is set if it was assembled while the one before was being written.
+	DecodedAhead bool
+}
+
+// Table returns a table that is not claimed yet.
+func (p *Pipeline) Table(route policy.Route) *Table {
+	setup := &decide.Setup{
+		Pipeline: p.Name, Member: p.Member, Group: p.Group, PauseGroups: p.PauseGroups, NamedTopics: p.NamedTopics,
+		Route: route, Policy: p.Policy.For(route.Table), PolicyHash: p.Policy.Hash(),
+		Dialect: p.Warehouse.Dialect(), HoldsRows: p.Warehouse.HoldsRows(), CanReject: p.DeadLetters != nil,
+	}
+	if override, ok := p.Policy.Tables[route.Table]; ok {
+		setup.Override = &override
+	}
+	if !setup.HoldsRows {
+		setup.Policy.WriteMode = policy.Append // a handler gets each record, unfolded
+	}
+	decoder := decode.New(p.Registry, decode.Options{Policy: setup.Policy, Placeholder: p.Placeholder, Binary: p.Binary})
+	return &Table{
+		pipeline: p, setup: setup, policy: setup.PolicyUnder(nil), decoder: decoder, assembler: assemble.New(decoder),
+		store: p.Warehouse.Table(sinks.TableID{Pipeline: p.Name, Table: route.ID}),
+	}
+}
+
+func (p *Pipeline) logged(id string) (found bool) {
+	p.Publisher.Control.View(func(s *control.State) { _, found = s.Offset(id) })
+	return found
+}

@@ -1,0 +1,70 @@
+package report
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+)
+
+// Decision is a standing decision and the way to take it back.
+type Decision struct {
+	control.Decision
+	Revoke func(*catalog.State)
+}
+
+// Decisions lists the standing decisions that a state holds.
+func (t Table) Decisions(state *catalog.State) (all []Decision) {
+	add := func(summary string, revoke func(*catalog.State)) {
+		id := "decision-" + digest(t.Pipeline, t.Route.ID, summary)[:8]
+		all = append(all, Decision{control.Decision{ID: id, Summary: summary}, revoke})
+	}
+	for _, column := range state.Ignored() {
+		add(fmt.Sprintf("column '%s' is ignored", column), func(s *catalog.State) { s.Unignore(column) })
+	}
+	for _, cause := range state.RejectAll {
+		add("a record is rejected where "+cause, func(s *catalog.State) {
+			s.RejectAll = slices.DeleteFunc(s.RejectAll, func(other string) bool { return other == cause })
+		})
+	}
+	return all
+}
+
+// Status reports the table's health.
+func (t Table) Status(state *catalog.State, deadLetters int) control.Message {
+	health := &control.Health{DeadLetters: deadLetters, Rebuilding: state.Rebuild != nil}
+	if state.Exists() {
+		health.Destination = state.Tables[""].String()
+		for _, gap := range state.Gaps {
+			health.Incomplete = append(health.Incomplete, fmt.Sprintf("%s; to mend that, run: %s --from-snapshot", gap, t.RebuildCommand()))
+		}
+	}
+	if state.Rebuild != nil {
+		health.Destination = state.Rebuild.Final.String()
+		health.Incomplete = append(health.Incomplete, "it stands still while its new copy is filled")
+	}
+	for _, d := range t.Decisions(state) {
+		health.Decisions = append(health.Decisions, d.Decision)
+	}
+	m := t.about(control.TableStatus)
+	m.Health = health
+	return m
+}
+
+// LoggedStatus returns what the control topic last said of a table's health.
+func LoggedStatus(p *control.Pipeline, table string) control.Message {
+	if logged, ok := p.Tables[table]; ok {
+		return logged
+	}
+	return control.Message{Health: &control.Health{}}
+}
+
+// SameButCount reports whether two healths differ in no more than how many dead
+// letters there are. Such a change is not logged at once, as the log is kept for ever.
+func SameButCount(a, b control.Health) bool {
+	a.DeadLetters = min(a.DeadLetters, 1)
+	b.DeadLetters = min(b.DeadLetters, 1)
+	return reflect.DeepEqual(a, b)
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+
+	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Warehouse is where a pipeline's tables are stored. It is safe for concurrent use.
+type Warehouse struct {
+	sink    sinks.Sink
+	writer  sinks.ProgressComparer
+	rowless bool
+}
+
+// InSink keeps the tables in a sink.
+func InSink(sink sinks.Sink) *Warehouse {
+	writer, compares := sink.(sinks.ProgressComparer)
+	if !compares {
+		writer = byLeaseAlone{sink}
+	}
+	return &Warehouse{sink: sink, writer: writer}
+}
+
+// OnControlTopic keeps the tables' states on the control topic, and no rows, for a gate with no sink.
+func OnControlTopic(follower *control.Follower) *Warehouse {
+	w := InSink(newControlSink(follower))
+	w.rowless = true
+	return w
+}
+
+// HoldsRows reports whether there is a real destination behind each table.
+func (w *Warehouse) HoldsRows() bool { return !w.rowless }
+
+// Dialect tells what the warehouse can hold.
+func (w *Warehouse) Dialect() sinks.Dialect { return w.sink.Dialect() }
+
+// Metered reports whether each transaction costs money.
+func (w *Warehouse) Metered() bool {
+	m, ok := w.sink.(sinks.Metered)
+	return ok && m.Metered()
+}
+
+// describe returns those of the named tables that exist, by child.
+func (w *Warehouse) describe(ctx context.Context, state *catalog.State, names map[string]sinks.Name) (map[string]*sinks.Table, error) {
+	if w.rowless {
+		return state.Imagine(w.Dialect()), nil
+	}
+	found := map[string]*sinks.Table{}
+	for child, name := range names {
+		live, err := w.sink.Describe(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil {
+			found[child] = live
+		}
+	}
+	return found, nil
+}
+
+// byLeaseAlone writes to a sink that cannot compare progress.
+type byLeaseAlone struct{ sink sinks.Sink }
+
+func (s byLeaseAlone) BeginFrom(ctx context.Context, lease sinks.Lease, _ []byte) (sinks.Tx, error) {
+	return s.sink.Begin(ctx, lease)
+}
+
+func (s byLeaseAlone) AlterFrom(ctx context.Context, _ []byte, next sinks.Checkpoint, steps []sinks.Step) error {
+	return s.sink.Alter(ctx, next, steps)
+}
