@@ -29,7 +29,7 @@ type Rows struct {
 	// Columns are the columns to write, some of Table's. The others keep their
 	// values or take their defaults.
 	Columns []Column
-	// Keys is the number of leading Columns that form the key. Key values are never NULL.
+	// Keys is the number of leading Columns that form the key. Only an Append row may have NULL there.
 	Keys int
 	// Ops has one entry for each row.
 	Ops []Op

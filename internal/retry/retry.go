@@ -3,7 +3,6 @@ package retry
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 )
 
@@ -30,7 +29,8 @@ type Backoff struct {
 // between half of the bound and all of it, so that members which failed together do not retry together.
 func (b *Backoff) Next() time.Duration {
 	b.bound = min(max(2*b.bound, b.First), b.Max)
-	return b.bound - rand.N(b.bound/2+1)
+	// The clock's low digits are noise enough, and under a simulated clock a run repeats.
+	return b.bound - time.Duration(time.Now().UnixNano())%(b.bound/2+1)
 }
 
 // Wait sleeps for the Next delay, and reports whether ctx is still live.

@@ -77,7 +77,7 @@ func checkRows(rows *sinks.Rows) error {
 	}
 	for i, op := range rows.Ops {
 		for c, v := range rows.Row(i) {
-			if !allowed(op, c < rows.Keys, v.State()) {
+			if !allowed(op, c < rows.Keys && op != sinks.Append, v.State()) {
 				return fmt.Errorf("row %d has no usable value for column %q", i, rows.Columns[c].Name)
 			}
 		}
