@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,8 +11,8 @@ import (
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/daemon"
+	"github.com/driftgate/driftgate/internal/framing"
 	"github.com/driftgate/driftgate/processor/policy"
-	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -90,10 +89,10 @@ func (d *doctor) describe(ctx context.Context, p *config.Pipeline, topic string,
 	route, _ := p.Route(topic)
 	t := &table{topic: topic, policy: p.For(route.Table)}
 	key, value, err := d.resolve(ctx, topic, record)
-	if err != nil || value.schema == nil {
+	if err != nil || value.Schema == nil {
 		return nil, err
 	}
-	plan, err := schemas.Compile(key.schema, value.schema, schemas.Options{
+	plan, err := schemas.Compile(key.Schema, value.Schema, schemas.Options{
 		Exclude: t.policy.Excludes, Placeholder: p.Debezium.UnavailableValuePlaceholder, Binary: p.Debezium.BinaryHandlingMode,
 		Expand: func(path string, array bool) bool {
 			if array && !slices.Contains(t.arrays, path) {
@@ -107,39 +106,23 @@ func (d *doctor) describe(ctx context.Context, p *config.Pipeline, topic string,
 	}
 	var event schemas.Event
 	if record != nil {
-		err = plan.Decode(key.body, value.body, new(schemas.Arena), &event)
+		err = plan.Decode(key.Body, value.Body, new(schemas.Arena), &event)
 	}
 	t.shape, t.plain, t.source, t.database = plan.Shape(), !plan.Debezium(), event.Position.Kind, string(event.Database)
 	return t, err
 }
 
-// part is a record's key or value.
-type part struct {
-	schema *schemas.Schema
-	body   []byte
-}
-
 // resolve finds a record's schemas or, with no record, the registry's latest for the topic's values.
-func (d *doctor) resolve(ctx context.Context, topic string, record *kgo.Record) (key, value part, err error) {
-	if record == nil {
+func (d *doctor) resolve(ctx context.Context, topic string, sample *kgo.Record) (key, value framing.Part, err error) {
+	if sample == nil {
 		if d.subjects[topic+"-value"] {
-			value.schema, err = d.registry.Latest(ctx, topic+"-value")
+			value.Schema, err = d.registry.Latest(ctx, topic+"-value")
 		}
 		return key, value, err
 	}
-	header := func(name string) []byte {
-		for _, h := range slices.Backward(record.Headers) {
-			if h.Key == name {
-				return h.Value
-			}
-		}
-		return nil
+	record := &sources.Record{Key: sample.Key, Value: sample.Value}
+	for _, h := range sample.Headers {
+		record.Headers = append(record.Headers, sources.Header(h))
 	}
-	reader := d.registry.Reader()
-	if value.schema, value.body, err = reader.Resolve(ctx, record.Value, false, header); err == nil && len(record.Key) > 0 {
-		if key.schema, key.body, err = reader.Resolve(ctx, record.Key, true, header); errors.Is(err, registry.ErrUnframed) {
-			key, err = part{schemas.RawKey, record.Key}, nil
-		}
-	}
-	return key, value, err
+	return framing.Split(ctx, d.registry.Reader(), record, framing.HasIDs(record.Headers))
 }
