@@ -55,9 +55,12 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	next.Rebuild = &Rebuild{Final: Destination(c.Policy, next.Setup.Origin, c.Dialect), FromSnapshot: fromSnapshot}
 	if len(c.Seen.Shape.Columns) > 0 {
 		c.State, c.Live, c.Resolution = next, next.Imagine(c.Dialect), nil
-		c.Resolution = followSource(Judge(c).Findings)
+		findings := Judge(c).Findings
+		c.Resolution = followSource(findings)
 		v := Judge(c)
-		if v.Next == nil {
+		// Taken for a drop and an add, a rename would leave the topic's earlier rows with no value under the new name.
+		mayBeRename := slices.ContainsFunc(findings, func(f Finding) bool { return f.RenamedTo != "" && !f.Renamed })
+		if v.Next == nil || mayBeRename && !fromSnapshot {
 			return nil, nil, errors.New("the open drift needs a decision of its own; resume it first")
 		}
 		next = v.Next
