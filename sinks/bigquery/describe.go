@@ -48,7 +48,7 @@ func (w *warehouse) Describe(ctx context.Context, name sinks.Name) (*staged.Tabl
 
 // Cluster implements staged.ClusteringSession. BigQuery has no DDL for it.
 func (w *warehouse) Cluster(ctx context.Context, name sinks.Name, columns []string) error {
-	return explain(retry(ctx, func() error {
+	return explain(repeat(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, callTime)
 		defer cancel()
 		_, err := w.table(name).Update(ctx, bq.TableMetadataToUpdate{Clustering: &bq.Clustering{Fields: columns}}, "")

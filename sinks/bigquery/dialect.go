@@ -1,7 +1,6 @@
 package bigquery
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -70,9 +69,7 @@ func (dialect) Identifier(name string) string {
 	if plain == name && len(name) <= maxNameLength {
 		return name
 	}
-	sum := sha256.Sum256([]byte(name))
-	suffix := fmt.Sprintf("_%x", sum[:5])
-	return plain[:min(len(plain), maxNameLength-len(suffix))] + suffix
+	return sqlgen.WithDigest(plain, name, maxNameLength)
 }
 
 func (dialect) SameName(a, b string) bool { return strings.EqualFold(a, b) }

@@ -69,3 +69,17 @@ func TestTypesOfExistingColumns(t *testing.T) {
 		assert.Equal(t, sinks.Column{Type: c.want, Native: native}, columnOf(&c.field))
 	}
 }
+
+// Tables and columns are stored under these names, so no release may change them.
+func TestRewrittenNamesStayTheSame(t *testing.T) {
+	long := strings.Repeat("a", 301)
+	for name, want := range map[string]string{
+		"Orders": "Orders",
+		"":       "x_e3b0c44298",
+		"1st":    "x1st_e01ddf6594",
+		"é b":    "__b_5eefa2a248",
+		long:     long[:289] + "_eb22b48c63",
+	} {
+		assert.Equal(t, want, published.Identifier(name))
+	}
+}

@@ -76,7 +76,7 @@ func TestAJobThatIsTurnedAwayRunsAgain(t *testing.T) {
 func TestRateLimitsAreOutwaitedAndThenReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, calls := time.Now(), 0
-		err := retry(t.Context(), func() error {
+		err := repeat(t.Context(), func() error {
 			calls++
 			return &jobError{"j", &bq.Error{Reason: "rateLimitExceeded", Message: "too many table update operations"}}
 		})

@@ -5,11 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net/http"
 	"time"
 
 	bq "cloud.google.com/go/bigquery"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 const (
@@ -17,9 +18,10 @@ const (
 	callTime    = 30 * time.Second
 	uploadTime  = 10 * time.Minute
 	cleanupTime = 10 * time.Second
-	// attempts, with waits that double from firstWait, outlast BigQuery's windows of 10 seconds.
+	// attempts, with waits that double from firstWait to lastWait, outlast BigQuery's windows of 10 seconds.
 	attempts  = 7
 	firstWait = 500 * time.Millisecond
+	lastWait  = 16 * time.Second
 )
 
 var jobLabels = map[string]string{"application": "driftgate"}
@@ -55,8 +57,8 @@ func (w *warehouse) runJob(ctx context.Context, limit time.Duration, start func(
 func await(ctx context.Context, job *bq.Job) (*bq.JobStatus, error) {
 	status := job.LastStatus()
 	for wait := 20 * time.Millisecond; status == nil || !status.Done(); wait = min(wait*3/2, time.Second) {
-		if err := sleep(ctx, wait); err != nil {
-			return nil, err
+		if !retry.Sleep(ctx, wait) {
+			return nil, ctx.Err()
 		}
 		asking, cancel := context.WithTimeout(ctx, callTime)
 		var err error
@@ -68,24 +70,16 @@ func await(ctx context.Context, job *bq.Job) (*bq.JobStatus, error) {
 	return status, nil
 }
 
-// retry repeats a call while BigQuery turns it away, unapplied, for a conflict or a rate limit.
-func retry(ctx context.Context, call func() error) error {
-	for attempt, wait := 1, firstWait; ; attempt, wait = attempt+1, wait*2 {
+// repeat makes a call again while BigQuery turns it away, unapplied, for a conflict or a rate limit.
+func repeat(ctx context.Context, call func() error) error {
+	backoff := retry.Backoff{First: firstWait, Max: lastWait}
+	for attempt := 1; ; attempt++ {
 		err := call()
 		if attempt == attempts || !isPassing(err) {
 			return err
 		}
-		if err := sleep(ctx, wait/2+mathrand.N(wait/2)); err != nil {
-			return err
+		if !backoff.Wait(ctx) {
+			return ctx.Err()
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

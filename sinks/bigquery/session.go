@@ -108,7 +108,7 @@ func (w *warehouse) query(s sqlgen.Statement) *bq.Query {
 
 // run repeats a statement that is turned away.
 func (w *warehouse) run(ctx context.Context, s sqlgen.Statement) (job *bq.Job, err error) {
-	err = retry(ctx, func() (err error) {
+	err = repeat(ctx, func() (err error) {
 		job, err = w.runOnce(ctx, s)
 		return err
 	})

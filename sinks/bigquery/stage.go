@@ -38,7 +38,7 @@ func (s *session) Stage(ctx context.Context, stage *sqlgen.Stage) (string, error
 	if err != nil && !hasStatus(err, http.StatusConflict) { // a conflict is with this call's own first try
 		return "", explain(err)
 	}
-	err = retry(ctx, func() error { return s.load(ctx, table, schema, file) })
+	err = repeat(ctx, func() error { return s.load(ctx, table, schema, file) })
 	if job, ended := errors.AsType[*jobError](err); ended && job.cause.Reason == "invalid" { // its message may quote a row
 		return "", fmt.Errorf("load job %s could not read the batch; BigQuery's job history has the cause", job.id)
 	}

@@ -87,9 +87,15 @@ func FitName(name string, limit int) string {
 	if clean == name && name != "" && len(name) <= limit {
 		return name
 	}
+	return WithDigest(clean, name, limit)
+}
+
+// WithDigest returns as much of stem as fits in limit bytes before a digest of
+// name. Tables and columns are stored under the result, so it must never change.
+func WithDigest(stem, name string, limit int) string {
 	sum := sha256.Sum256([]byte(name))
 	suffix := "_" + hex.EncodeToString(sum[:5])
-	return strings.ToValidUTF8(clean[:min(len(clean), limit-len(suffix))], "") + suffix
+	return strings.ToValidUTF8(stem[:min(len(stem), limit-len(suffix))], "") + suffix
 }
 
 // CleanText replaces what some warehouse refuses in text: NUL and invalid UTF-8.
