@@ -9,6 +9,7 @@ import (
 	driver "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/ledger"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
@@ -52,32 +53,25 @@ func (f *file) evict(id sinks.TableID, epoch int64) {
 }
 
 // Checkpoints implements sinks.Sink.
-func (s *Sink) Checkpoints(ctx context.Context, pipeline string) (found []sinks.Checkpoint, err error) {
-	err = s.readBookkeeping(ctx, func(c *session) error {
-		found, err = c.ledger().Checkpoints(ctx, pipeline)
-		return err
-	})
-	return found, err
+func (s *Sink) Checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
+	return ledger.View(s.view).Checkpoints(ctx, pipeline)
 }
 
 // Notes implements sinks.Sink.
-func (s *Sink) Notes(ctx context.Context, id sinks.TableID) (found []sinks.Note, err error) {
-	err = s.readBookkeeping(ctx, func(c *session) error {
-		found, err = c.ledger().Notes(ctx, id)
-		return err
-	})
-	return found, err
+func (s *Sink) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
+	return ledger.View(s.view).Notes(ctx, id)
 }
 
-// readBookkeeping takes missing bookkeeping for empty.
-func (s *Sink) readBookkeeping(ctx context.Context, read func(*session) error) error {
+// view is a ledger.View.
+func (s *Sink) view(ctx context.Context, read func(ledger.Reader) error) error {
 	c, err := s.file.session(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.release()
-	if err := read(c); err != nil && !hasType(err, driver.ErrorTypeCatalog) {
-		return fmt.Errorf("read the bookkeeping: %w", err)
+	err = read(c.ledger().Reader())
+	if hasType(err, driver.ErrorTypeCatalog) {
+		return nil
 	}
-	return nil
+	return err
 }

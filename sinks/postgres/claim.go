@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/ledger"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
@@ -73,28 +74,20 @@ func (s *Sink) evictOwner(ctx context.Context, id sinks.TableID) error {
 }
 
 // Checkpoints implements sinks.Sink.
-func (s *Sink) Checkpoints(ctx context.Context, pipeline string) (found []sinks.Checkpoint, err error) {
-	err = s.readBookkeeping(ctx, func(c *session) error {
-		found, err = c.ledger().Checkpoints(ctx, pipeline)
-		return err
-	})
-	return found, err
+func (s *Sink) Checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
+	return ledger.View(s.view).Checkpoints(ctx, pipeline)
 }
 
 // Notes implements sinks.Sink.
-func (s *Sink) Notes(ctx context.Context, id sinks.TableID) (found []sinks.Note, err error) {
-	err = s.readBookkeeping(ctx, func(c *session) error {
-		found, err = c.ledger().Notes(ctx, id)
-		return err
-	})
-	return found, err
+func (s *Sink) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
+	return ledger.View(s.view).Notes(ctx, id)
 }
 
-// readBookkeeping takes missing bookkeeping for empty.
-func (s *Sink) readBookkeeping(ctx context.Context, read func(*session) error) error {
-	err := s.transact(ctx, read)
-	if err == nil || hasCode(err, undefinedTable, undefinedSchema) {
+// view is a ledger.View.
+func (s *Sink) view(ctx context.Context, read func(ledger.Reader) error) error {
+	err := s.transact(ctx, func(c *session) error { return read(c.ledger().Reader()) })
+	if hasCode(err, undefinedTable, undefinedSchema) {
 		return nil
 	}
-	return fmt.Errorf("read the bookkeeping: %w", err)
+	return err
 }

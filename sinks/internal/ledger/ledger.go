@@ -50,24 +50,15 @@ func (l Ledger) Claim(ctx context.Context, id sinks.TableID, epoch int64) (sinks
 	if err != nil {
 		return sinks.Checkpoint{}, err
 	}
-	found, err := l.reader().Entry(ctx, l.SQL.Checkpoint(id))
+	found, err := l.Reader().Entry(ctx, l.SQL.Checkpoint(id))
 	if err == nil && found.Epoch == 0 {
 		err = fmt.Errorf("%s lost the row of table %q of pipeline %q", sqlgen.TablesTable, id.Table, id.Pipeline)
 	}
 	return found.Checkpoint, err
 }
 
-func (l Ledger) reader() Reader { return Reader{l.SQL, l.Session} }
-
-// Checkpoints is Reader.Checkpoints.
-func (l Ledger) Checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
-	return l.reader().Checkpoints(ctx, pipeline)
-}
-
-// Notes is Reader.Notes.
-func (l Ledger) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
-	return l.reader().Notes(ctx, id)
-}
+// Reader returns the part that changes nothing.
+func (l Ledger) Reader() Reader { return Reader{l.SQL, l.Session} }
 
 // Entry is a table's row.
 type Entry struct {
@@ -89,8 +80,8 @@ func (l Reader) Entry(ctx context.Context, query sqlgen.Statement) (Entry, error
 	return parseEntry(rows[0])
 }
 
-// Checkpoints returns a pipeline's checkpoints, ordered by table.
-func (l Reader) Checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
+// checkpoints returns a pipeline's checkpoints, ordered by table.
+func (l Reader) checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
 	rows, err := l.Session.Select(ctx, l.SQL.Checkpoints(pipeline))
 	if err != nil {
 		return nil, err
@@ -128,8 +119,8 @@ func parseEntry(row []string) (Entry, error) {
 	return entry, nil
 }
 
-// Notes returns a table's notes, ordered by topic, partition and offset.
-func (l Reader) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
+// notes returns a table's notes, ordered by topic, partition and offset.
+func (l Reader) notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
 	rows, err := l.Session.Select(ctx, l.SQL.Notes(id))
 	if err != nil {
 		return nil, err
@@ -153,7 +144,7 @@ func (l Ledger) Save(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 		return err
 	}
 	if next.Destination != (sinks.Name{}) {
-		if err := l.reader().CheckDestination(ctx, next); err != nil {
+		if err := l.Reader().CheckDestination(ctx, next); err != nil {
 			return err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
-// turnstile is a row of no table. Neither service enforces a unique key, and
+// registrationLock is a row of no table. Neither service enforces a unique key, and
 // inserts never conflict, so whoever adds a row also updates this one.
-var turnstile = sinks.Lease{Epoch: 1}
+var registrationLock = sinks.Lease{Epoch: 1}
 
 // raise is a claim's change of epoch: from is what its caller gave.
 type raise struct{ from, to int64 }
@@ -128,10 +128,10 @@ func (c conn) raiseEpoch(ctx context.Context, given sinks.Lease) (sinks.Lease, e
 func (c conn) register(ctx context.Context, id sinks.TableID) error {
 	c.sink.creating.Lock()
 	defer c.sink.creating.Unlock()
-	err := c.fenced(ctx, c.sql.RegisterOnce(id), Statement{c.sql.Fence(turnstile), Fence})
+	err := c.fenced(ctx, c.sql.RegisterOnce(id), Statement{c.sql.Fence(registrationLock), Fence})
 	if errors.Is(err, sinks.ErrFenced) {
 		// Members that race here may add one each, which does no harm.
-		if _, err := c.Transact(ctx, []Statement{{c.sql.RegisterOnce(turnstile.TableID), Change}}); err != nil {
+		if _, err := c.Transact(ctx, []Statement{{c.sql.RegisterOnce(registrationLock.TableID), Change}}); err != nil {
 			return err
 		}
 	}

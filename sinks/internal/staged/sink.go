@@ -85,24 +85,24 @@ func (t *Table) version() string {
 
 // Checkpoints implements sinks.Sink.
 func (s *Sink) Checkpoints(ctx context.Context, pipeline string) ([]sinks.Checkpoint, error) {
-	return readLedger(ctx, s, func(l ledger.Reader) ([]sinks.Checkpoint, error) { return l.Checkpoints(ctx, pipeline) })
+	return ledger.View(s.view).Checkpoints(ctx, pipeline)
 }
 
 // Notes implements sinks.Sink.
 func (s *Sink) Notes(ctx context.Context, id sinks.TableID) ([]sinks.Note, error) {
-	return readLedger(ctx, s, func(l ledger.Reader) ([]sinks.Note, error) { return l.Notes(ctx, id) })
+	return ledger.View(s.view).Notes(ctx, id)
 }
 
-// readLedger takes missing bookkeeping for empty, and does not create it.
-func readLedger[T any](ctx context.Context, s *Sink, read func(ledger.Reader) ([]T, error)) ([]T, error) {
+// view is a ledger.View.
+func (s *Sink) view(ctx context.Context, read func(ledger.Reader) error) error {
 	c, err := s.connect(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer c.Release()
 	if !s.prepared.Load() {
 		if table, err := c.Describe(ctx, s.sql.meta(sqlgen.NotesTable)); table == nil || err != nil {
-			return nil, err
+			return err
 		}
 	}
 	return read(c.ledger())
