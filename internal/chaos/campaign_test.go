@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 var (
@@ -84,7 +86,7 @@ func (c *campaign) draw() (fault, *rand.Rand) {
 // land tries one fault until it hits. One that never can has met a pipeline that is stuck.
 func (c *campaign) land() {
 	f, random := c.draw()
-	for began := time.Now(); sleep(c.site.ctx, time.Duration(50+random.IntN(400))*time.Millisecond); {
+	for began := time.Now(); retry.Sleep(c.site.ctx, time.Duration(50+random.IntN(400))*time.Millisecond); {
 		hit := f.inject(c.site, random)
 		c.mu.Lock()
 		if hit {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 const controlTopic = "driftgate.control"
@@ -112,7 +114,7 @@ func (o *operator) resume(ctx context.Context, p pause) {
 		return
 	}
 	d := drifts[at]
-	sleep(ctx, time.Duration(d.version%4)*100*time.Millisecond)
+	retry.Sleep(ctx, time.Duration(d.version%4)*100*time.Millisecond)
 	var passed int
 	until(ctx, patience, func() bool {
 		return o.site.sql(ctx, func(conn *pgx.Conn) error {

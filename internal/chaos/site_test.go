@@ -24,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/stack"
 )
@@ -89,7 +90,7 @@ func newSite(t *testing.T, seed uint64) *site {
 	require.NoError(t, s.source.step(s.ctx))
 	require.NoError(t, s.check())
 	s.background.Go(func() {
-		for sleep(s.ctx, 100*time.Millisecond) {
+		for retry.Sleep(s.ctx, 100*time.Millisecond) {
 			if err := s.source.step(s.ctx); err != nil {
 				s.fail("the source: %v", err)
 			}
@@ -197,20 +198,10 @@ func newFlakyRegistry(t *testing.T, target string) *flakyRegistry {
 	return r
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // until reports whether a condition came to hold within the limit.
 func until(ctx context.Context, limit time.Duration, holds func() bool) bool {
 	for deadline := time.Now().Add(limit); !holds(); {
-		if time.Now().After(deadline) || !sleep(ctx, 100*time.Millisecond) {
+		if time.Now().After(deadline) || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return false
 		}
 	}

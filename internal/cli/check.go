@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -108,7 +108,7 @@ func (c *checker) prepare(names []string) (pipelines []*config.Pipeline, err err
 			err = usagef("--registry: %v", err)
 		}
 	default:
-		c.registry, err = daemon.NewRegistry(c.config)
+		c.registry, err = clients.NewRegistry(c.config)
 	}
 	if err != nil {
 		return nil, err
@@ -240,7 +240,7 @@ func (c *checker) latest(ctx context.Context, p *config.Pipeline, _ []string) (p
 }
 
 func (c *checker) pipeline(ctx context.Context, p *config.Pipeline, propose proposer) (verdicts []control.Message, err error) {
-	sink, err := daemon.OpenSink(ctx, c.config, p, daemon.Inspect)
+	sink, err := clients.OpenSink(ctx, c.config, p, clients.Inspect)
 	if err != nil {
 		return nil, err
 	}
@@ -256,7 +256,7 @@ func (c *checker) pipeline(ctx context.Context, p *config.Pipeline, propose prop
 	if err != nil {
 		return nil, err
 	}
-	settings := daemon.GateConfig(p)
+	settings := clients.GateConfig(p)
 	settings.Registry, settings.Control, settings.Sink, settings.Logger = c.registry, c.control, sink, c.log
 	gate, err := processor.NewGate(settings)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
@@ -243,7 +243,7 @@ func TestFollowSeesAControlTopicThatComesLater(t *testing.T) {
 	s := newSite(t)
 	k, err := config.Load(filepath.Join(s.dir, "driftgate.yaml"))
 	require.NoError(t, err)
-	reader, err := daemon.Connect(k, nil, kafka.ReadOnly())
+	reader, err := clients.Connect(k, nil, kafka.ReadOnly())
 	require.NoError(t, err)
 	defer reader.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/sources/kafka"
 )
@@ -19,8 +19,8 @@ const (
 )
 
 // connect returns once the control topic is read. Unlike the daemon, a command gives up.
-func connect(ctx context.Context, c *config.Config, observe func(control.Message), options ...kafka.ControlLogOption) (*daemon.Cluster, error) {
-	k, err := daemon.Connect(c, observe, options...)
+func connect(ctx context.Context, c *config.Config, observe func(control.Message), options ...kafka.ControlLogOption) (*clients.Cluster, error) {
+	k, err := clients.Connect(c, observe, options...)
 	if err != nil {
 		return nil, err
 	}

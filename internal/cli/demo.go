@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/driftgate/driftgate/internal/daemon"
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/demo"
 )
 
@@ -18,7 +18,7 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "demo", Short: "Play the whole story on an in-process broker and registry and a DuckDB file", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !daemon.HasSink("duckdb") {
+			if !clients.HasSink("duckdb") {
 				return errors.New("the demo needs DuckDB, which this build lacks; build with CGO_ENABLED=1")
 			}
 			return demo.Run(cmd.Context(), options)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/registry"
@@ -77,12 +77,12 @@ func (l *loader) run(ctx context.Context, c *config.Config, p *config.Pipeline, 
 	if err != nil {
 		return err
 	}
-	settings := daemon.GateConfig(p)
+	settings := clients.GateConfig(p)
 	settings.Member, settings.Logger = operator(), l.log
 	if settings.Registry, err = registry.New(registry.Config{}); err != nil { // a file carries its schema
 		return err
 	}
-	if settings.Sink, err = daemon.OpenSink(ctx, c, p, daemon.Own); err != nil {
+	if settings.Sink, err = clients.OpenSink(ctx, c, p, clients.Own); err != nil {
 		return err
 	}
 	defer settings.Sink.Close()

@@ -12,8 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/sources/kafka"
 )
@@ -53,7 +54,7 @@ func (a *app) monitorCommand() *cobra.Command {
 	return cmd
 }
 
-func statuses(ctx context.Context, c *config.Config, k *daemon.Cluster) ([]status.Pipeline, error) {
+func statuses(ctx context.Context, c *config.Config, k *clients.Cluster) ([]status.Pipeline, error) {
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
 	pipelines := make([]status.Pipeline, len(c.Pipelines))
@@ -67,7 +68,7 @@ func statuses(ctx context.Context, c *config.Config, k *daemon.Cluster) ([]statu
 	return pipelines, asking.Wait()
 }
 
-func (a *app) monitor(ctx context.Context, c *config.Config, k *daemon.Cluster, exitCode bool) error {
+func (a *app) monitor(ctx context.Context, c *config.Config, k *clients.Cluster, exitCode bool) error {
 	pipelines, err := statuses(ctx, c, k)
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func (a *app) monitor(ctx context.Context, c *config.Config, k *daemon.Cluster, 
 	return exitWith(worst)
 }
 
-func (a *app) watch(ctx context.Context, c *config.Config, k *daemon.Cluster, interval time.Duration) error {
+func (a *app) watch(ctx context.Context, c *config.Config, k *clients.Cluster, interval time.Duration) error {
 	for {
 		// A short wait, so that an old picture never passes for the present.
 		attempt, cancel := context.WithTimeout(ctx, max(5*time.Second, interval))
@@ -98,10 +99,8 @@ func (a *app) watch(ctx context.Context, c *config.Config, k *daemon.Cluster, in
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, interval) {
 			return nil
-		case <-time.After(interval):
 		}
 	}
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -18,11 +18,11 @@ func (a *app) queryCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&write, "write", false, "let the statement change the warehouse")
 	return a.forPipeline(cmd, func(ctx context.Context, c *config.Config, p *config.Pipeline, rest []string) error {
-		access := daemon.Query
+		access := clients.Query
 		if write {
-			access = daemon.Edit
+			access = clients.Edit
 		}
-		sink, err := daemon.OpenSink(ctx, c, p, access)
+		sink, err := clients.OpenSink(ctx, c, p, access)
 		if err != nil {
 			return err
 		}

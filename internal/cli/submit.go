@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -112,7 +112,7 @@ func (s *sender) offerApproval(p *config.Pipeline, answers, stops []control.Mess
 }
 
 // checkTable keeps a misspelt table from passing as done. One that is yet to come may be paused.
-func (s *sender) checkTable(ctx context.Context, k *daemon.Cluster, command control.Message) error {
+func (s *sender) checkTable(ctx context.Context, k *clients.Cluster, command control.Message) error {
 	var names []string
 	if err := k.View(ctx, func(state *control.State) {
 		for id, m := range state.Pipeline(command.Pipeline).Tables {
@@ -131,7 +131,7 @@ func (s *sender) checkTable(ctx context.Context, k *daemon.Cluster, command cont
 }
 
 // aim limits a resume to the stops that are open now, so that it cannot lift one that the operator has not seen.
-func (s *sender) aim(ctx context.Context, k *daemon.Cluster, resume *control.Message) (targets []control.Message, err error) {
+func (s *sender) aim(ctx context.Context, k *clients.Cluster, resume *control.Message) (targets []control.Message, err error) {
 	var open int
 	if waited := k.View(ctx, func(state *control.State) {
 		open = len(state.Pipeline(resume.Pipeline).Stops)
@@ -154,7 +154,7 @@ func (s *sender) aim(ctx context.Context, k *daemon.Cluster, resume *control.Mes
 }
 
 // await returns once the command is answered, or no member is there to answer it.
-func (s *sender) await(ctx context.Context, k *daemon.Cluster, p *config.Pipeline, command int64) error {
+func (s *sender) await(ctx context.Context, k *clients.Cluster, p *config.Pipeline, command int64) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	// A member answers before it has joined its group, so the first look is at the answers.

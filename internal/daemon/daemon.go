@@ -18,13 +18,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftgate/driftgate/internal/alerts"
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/metrics"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/statuspage"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/registry"
-	"github.com/driftgate/driftgate/sinks"
 )
 
 // Options are a daemon's settings beyond the configuration. All may be left zero.
@@ -47,9 +48,9 @@ type Daemon struct {
 
 	config     *config.Config
 	options    Options
-	cluster    *Cluster
+	cluster    *clients.Cluster
 	registry   *registry.Client
-	warehouses warehouses
+	warehouses *clients.Warehouses
 	pipelines  []*pipeline
 	listener   net.Listener
 	metrics    *metrics.Metrics
@@ -69,25 +70,26 @@ func New(c *config.Config, o Options) (d *Daemon, err error) {
 	if o.Member == "" {
 		o.Member = defaultMember()
 	}
-	d = &Daemon{config: c, options: o, warehouses: warehouses{log: o.Logger, files: map[string]sinks.Sink{}}}
+	d = &Daemon{config: c, options: o, warehouses: clients.NewWarehouses(o.Logger)}
 	d.setUpMonitoring()
 	d.Mux = d.routes()
-	if d.registry, err = NewRegistry(c); err != nil {
+	if d.registry, err = clients.NewRegistry(c); err != nil {
 		return nil, err
 	}
 	for i := range c.Pipelines {
 		p := &c.Pipelines[i]
-		if _, err := driverOf(p); err != nil {
+		traits, err := clients.TraitsOf(p)
+		if err != nil {
 			return nil, err
 		}
-		d.pipelines = append(d.pipelines, &pipeline{daemon: d, config: p, log: o.Logger.With("pipeline", p.Name)})
+		d.pipelines = append(d.pipelines, &pipeline{daemon: d, config: p, sinkTraits: traits, log: o.Logger.With("pipeline", p.Name)})
 	}
 	if c.HTTP != config.HTTPOff {
 		if d.listener, err = net.Listen("tcp", c.HTTP); err != nil {
 			return nil, fmt.Errorf("%w; set `http` to a free address, or to off", err)
 		}
 	}
-	if d.cluster, err = Connect(c, d.observe); err != nil {
+	if d.cluster, err = clients.Connect(c, d.observe); err != nil {
 		if d.listener != nil {
 			_ = d.listener.Close()
 		}
@@ -137,13 +139,13 @@ func (d *Daemon) Run(ctx context.Context) error {
 	stopMonitoring()
 	stopServing()
 	d.cluster.Close()
-	return errors.Join(err, d.warehouses.close())
+	return errors.Join(err, d.warehouses.Close())
 }
 
 // watchControl tells why the control topic cannot be read. The follower retries
 // in silence, and no data flows until it succeeds.
 func (d *Daemon) watchControl(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for retry.Sleep(ctx, time.Second) {
 		if _, ready := d.Control().View(func(*control.State) {}); ready {
 			d.unreadable.Store(nil)
 			continue

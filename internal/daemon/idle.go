@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -56,7 +57,7 @@ func (d *Daemon) awaitIdle(ctx context.Context) []Result {
 		if changed = nil; results != nil {
 			changed = before
 		}
-		sleep(ctx, idleInterval)
+		retry.Sleep(ctx, idleInterval)
 	}
 	return nil
 }

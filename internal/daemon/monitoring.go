@@ -63,7 +63,7 @@ func (p *pipeline) onCommit(commit processor.Commit) {
 
 func (d *Daemon) members(ctx context.Context, pipeline string) (names []string, err error) {
 	// The lag of no topic is asked for.
-	group, err := kafka.DescribeGroup(ctx, d.cluster.options, d.pipeline(pipeline).config.Group, func(string) bool { return false })
+	group, err := kafka.DescribeGroup(ctx, d.cluster.Options(), d.pipeline(pipeline).config.Group, func(string) bool { return false })
 	for _, m := range group.Members {
 		names = append(names, m.ClientID)
 	}

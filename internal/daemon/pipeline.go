@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/sinks"
@@ -20,9 +21,10 @@ import (
 
 // pipeline is this daemon's member of one consumer group.
 type pipeline struct {
-	daemon *Daemon
-	config *config.Pipeline
-	log    *slog.Logger
+	daemon     *Daemon
+	config     *config.Pipeline
+	sinkTraits clients.SinkTraits
+	log        *slog.Logger
 
 	// flow is nil until the pipeline has started, and locked says why it cannot yet.
 	flow   atomic.Pointer[flow]
@@ -39,7 +41,7 @@ type flow struct {
 }
 
 func (p *pipeline) run(ctx context.Context) error {
-	sink, err := p.daemon.warehouses.open(ctx, p.config, func(cause error) {
+	sink, err := p.daemon.warehouses.Open(ctx, p.config, func(cause error) {
 		if p.locked.Swap(new(cause.Error())) == nil {
 			p.log.Warn("waiting for the warehouse", "error", cause)
 		}
@@ -67,7 +69,7 @@ func (p *pipeline) run(ctx context.Context) error {
 }
 
 func (p *pipeline) newGate(sink sinks.Sink, deadLetters sources.DeadLetters) (*processor.Gate, error) {
-	d, c := p.daemon, GateConfig(p.config)
+	d, c := p.daemon, clients.GateConfig(p.config)
 	c.Member, c.Logger = d.options.Member, d.options.Logger
 	c.Registry, c.Control, c.Sink, c.DeadLetters = d.registry, d.cluster.Control, sink, deadLetters
 	c.Topics = func(ctx context.Context) ([]string, error) { return d.cluster.Topics(ctx, p.config) }
@@ -77,16 +79,16 @@ func (p *pipeline) newGate(sink sinks.Sink, deadLetters sources.DeadLetters) (*p
 
 func (p *pipeline) newSubscriber(gate *processor.Gate) (*kafka.Subscriber, error) {
 	d, c := p.daemon, p.config
-	client := append(d.cluster.options, kgo.WithHooks(d.metrics.KafkaHook(c.Name)))
+	client := append(d.cluster.Options(), kgo.WithHooks(d.metrics.KafkaHook(c.Name)))
 	if d.options.KafkaHooks != nil {
 		client = append(client, kgo.WithHooks(d.options.KafkaHooks(c.Name)...))
 	}
 	return kafka.NewSubscriber(kafka.SubscriberConfig{
 		Client: client, Group: c.Group, InstanceID: c.InstanceID, ClientID: d.options.Member,
 		Match: d.config.Reads(c), Ledger: gate, StartFrom: kafka.StartFrom(c.StartFrom),
-		SessionTimeout: d.config.Kafka.SessionTimeout, FlushInterval: c.FlushInterval, BatchBytes: drivers[c.Sink.Type].batchBytes,
+		SessionTimeout: d.config.Kafka.SessionTimeout, FlushInterval: c.FlushInterval, BatchBytes: p.sinkTraits.BatchBytes,
 		// A second member would have a file of its own, and each would get half of the tables.
-		Undivided: drivers[c.Sink.Type].errLocked != nil,
+		Undivided: p.sinkTraits.IsFile,
 		OnOutage:  func(err error) { gate.ReportOutage("broker", err) },
 		Logger:    p.log,
 	})

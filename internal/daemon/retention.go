@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/alerts"
+	"github.com/driftgate/driftgate/internal/clients"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/sources"
 	"github.com/driftgate/driftgate/sources/kafka"
@@ -51,7 +53,7 @@ func (p *pipeline) tables() []kafka.TableStatus {
 func (p *pipeline) watchRetention(ctx context.Context) {
 	var peeked time.Time
 	var undatedBefore bool
-	for sleep(ctx, retentionInterval) {
+	for retry.Sleep(ctx, retentionInterval) {
 		// A table that flows is without a fetched record only for a moment.
 		undated := slices.ContainsFunc(p.tables(), isUndated)
 		if undated && undatedBefore && time.Since(peeked) > peekInterval {
@@ -79,7 +81,7 @@ func (p *pipeline) dateUnfetched(ctx context.Context) {
 		}
 	}
 	times := map[sources.Partition]time.Time{}
-	_ = Peek(ctx, p.daemon.cluster.options, from, func(partition sources.Partition, r *kgo.Record) bool { // what is missed is tried again
+	_ = clients.Peek(ctx, p.daemon.cluster.Options(), from, func(partition sources.Partition, r *kgo.Record) bool { // what is missed is tried again
 		if !r.Attrs.IsControl() {
 			times[partition] = r.Timestamp
 		}

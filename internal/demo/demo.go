@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -134,7 +135,7 @@ func (d *demo) paint(code, text string) string {
 }
 
 func (d *demo) step(ctx context.Context, title string, lines ...string) {
-	sleep(ctx, d.Beat)
+	retry.Sleep(ctx, d.Beat)
 	d.steps++
 	fmt.Fprintf(d.Out, "\n%s\n", d.paint("1", fmt.Sprintf("%d. %s", d.steps, title)))
 	for _, line := range lines {
@@ -143,13 +144,6 @@ func (d *demo) step(ctx context.Context, title string, lines ...string) {
 }
 
 func (d *demo) atSource(sql string) string { return d.paint("35", "source=# "+sql) }
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
 
 // show types a command and runs it.
 func (d *demo) show(ctx context.Context, args ...string) error {
@@ -183,7 +177,7 @@ func ask[T any](ctx context.Context, d *demo, args ...string) (answer T, err err
 
 // await waits until the pipeline is paused, or running with nothing left to read.
 func (d *demo) await(ctx context.Context, want status.State) error {
-	for deadline := time.Now().Add(patience); ; sleep(ctx, 50*time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; retry.Sleep(ctx, 50*time.Millisecond) {
 		pipelines, err := ask[[]status.Pipeline](ctx, d, "monitor")
 		if err != nil {
 			return err

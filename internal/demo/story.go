@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/sinks"
@@ -145,7 +146,7 @@ func (d *demo) handOver(ctx context.Context) error {
 		if err := s.trade(ctx, 10); err != nil && ctx.Err() == nil {
 			return err
 		}
-		sleep(ctx, 250*time.Millisecond)
+		retry.Sleep(ctx, 250*time.Millisecond)
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/registry"
 )
 
@@ -72,7 +72,7 @@ func Run(ctx context.Context, c *config.Config) (_ []Finding, err error) {
 	if d.options, err = c.KafkaOptions(); err != nil {
 		return nil, err
 	}
-	if d.registry, err = daemon.NewRegistry(c); err != nil {
+	if d.registry, err = clients.NewRegistry(c); err != nil {
 		return nil, err
 	}
 	if d.client, err = kgo.NewClient(d.options...); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/internal/framing"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -75,7 +75,7 @@ func (d *doctor) sample(ctx context.Context, topics []string) (map[string]*kgo.R
 		}
 	})
 	samples := map[string]*kgo.Record{}
-	err = daemon.Peek(ctx, d.options, from, func(p sources.Partition, r *kgo.Record) bool {
+	err = clients.Peek(ctx, d.options, from, func(p sources.Partition, r *kgo.Record) bool {
 		if latest := samples[p.Topic]; len(r.Value) > 0 && !r.Attrs.IsControl() && (latest == nil || !r.Timestamp.Before(latest.Timestamp)) {
 			samples[p.Topic] = r
 		}

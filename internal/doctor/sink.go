@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
-	"github.com/driftgate/driftgate/internal/daemon"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -27,7 +27,7 @@ func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []tab
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
-	sink, err := daemon.OpenSink(ctx, d.config, p, daemon.Inspect)
+	sink, err := clients.OpenSink(ctx, d.config, p, clients.Inspect)
 	if err != nil {
 		d.add(Error, "sink", "cannot open the warehouse: "+oneLine(err), "check the pipeline's sink")
 		return

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/driftgate/driftgate/internal/daemon"
+	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
@@ -79,7 +79,7 @@ func EachSink(t *testing.T, test func(t *testing.T, r *Rig)) {
 func New(tb testing.TB, sink Sink) *Rig {
 	r := &Rig{T: tb, Sink: sink, Dir: tb.TempDir(), Registry: srfake.New()}
 	tb.Cleanup(r.Registry.Close)
-	if !daemon.HasSink(string(sink)) {
+	if !clients.HasSink(string(sink)) {
 		testenv.Missing(tb, "DuckDB", "build with cgo and a C compiler")
 	}
 	if r.RegistryURL = r.Registry.URL(); sink == Postgres {

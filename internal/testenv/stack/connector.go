@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 // ConnectorStatus is how a connector and its tasks are doing.
@@ -86,10 +88,8 @@ func (c *Connect) awaitRunning(ctx context.Context, name string) error {
 		if status.running() {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("connector %s does not run: %w\n%s", name, errors.Join(ctx.Err(), err), c.Log())
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 // Process is a running server.
@@ -96,12 +98,14 @@ func (p *Process) Await(limit time.Duration, ready func(context.Context) error) 
 		if err == nil {
 			return nil
 		}
+		inTime := retry.Sleep(ctx, 50*time.Millisecond)
 		select {
 		case <-p.done:
 			return fmt.Errorf("%s ended (%s):\n%s", p.cmd.Path, p.cmd.ProcessState, p.Log())
-		case <-ctx.Done():
+		default:
+		}
+		if !inTime {
 			return fmt.Errorf("%s is not ready after %s: %w\n%s", p.cmd.Path, limit, err, p.Log())
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

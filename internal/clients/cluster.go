@@ -1,4 +1,4 @@
-package daemon
+package clients
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"github.com/driftgate/driftgate/sources/kafka"
 )
 
-// Cluster is one process's hold on Kafka: the control topic's follower, and what else commands ask of the brokers.
+// Cluster is one process's connection to Kafka: the control topic's follower, and what else commands ask of the brokers.
 type Cluster struct {
 	Control *control.Follower
 	// Close returns once the follower has stopped. It may be called again.
@@ -54,15 +54,8 @@ func Connect(c *config.Config, observe func(control.Message), logOptions ...kafk
 	return k, nil
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}
+// Options returns the settings for another client of the same brokers. Appending to them makes a copy.
+func (k *Cluster) Options() []kgo.Opt { return k.options }
 
 // Ping fails, with the cause, if no broker answers.
 func (k *Cluster) Ping(ctx context.Context) error { return k.client.Ping(ctx) }

@@ -1,35 +1,13 @@
-package daemon
+package clients
 
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/processor"
-	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/sources"
 )
-
-// NewRegistry returns a client of the configured registry.
-func NewRegistry(c *config.Config) (*registry.Client, error) {
-	if err := c.NeedRegistry(); err != nil {
-		return nil, err
-	}
-	settings, err := c.RegistryTLS()
-	if err != nil {
-		return nil, err
-	}
-	r := c.Registry
-	client, err := registry.New(registry.Config{
-		URL: r.URL, Username: r.Auth.Username, Password: string(r.Auth.Password), BearerToken: string(r.Auth.Token),
-		TLS: settings, IDBytes: r.IDBytes,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("set up the registry's client: %w", err)
-	}
-	return client, nil
-}
 
 // GateConfig holds what a pipeline's configuration says about its gate, so that
 // run, check and load judge alike. The caller adds the services.

@@ -1,6 +1,6 @@
 //go:build cgo
 
-package daemon
+package clients
 
 import (
 	"context"

@@ -1,6 +1,6 @@
 //go:build !nobigquery
 
-package daemon
+package clients
 
 import (
 	"context"

@@ -1,6 +1,6 @@
 //go:build !nosnowflake
 
-package daemon
+package clients
 
 import (
 	"context"

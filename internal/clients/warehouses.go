@@ -1,4 +1,4 @@
-package daemon
+package clients
 
 import (
 	"context"
@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sinks"
 )
 
 // lockRetry is the wait before trying again for a file that another process holds.
 const lockRetry = 500 * time.Millisecond
 
-// warehouses are the sinks that a daemon has open. Pipelines that name one file share it.
-type warehouses struct {
+// Warehouses are the sinks that a daemon has open. Pipelines that name one file share it.
+type Warehouses struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
@@ -24,8 +25,14 @@ type warehouses struct {
 	closers []func() error
 }
 
-// open waits for as long as another process holds the sink's file, and tells onLocked why.
-func (w *warehouses) open(ctx context.Context, p *config.Pipeline, onLocked func(error)) (sinks.Sink, error) {
+// NewWarehouses returns a set with no sink open.
+func NewWarehouses(log *slog.Logger) *Warehouses {
+	return &Warehouses{log: log, files: map[string]sinks.Sink{}}
+}
+
+// Open returns a pipeline's sink, which stays open until Close. It waits for as
+// long as another process holds the sink's file, and tells onLocked why.
+func (w *Warehouses) Open(ctx context.Context, p *config.Pipeline, onLocked func(error)) (sinks.Sink, error) {
 	d, err := driverOf(p)
 	if err != nil {
 		return nil, err
@@ -36,13 +43,13 @@ func (w *warehouses) open(ctx context.Context, p *config.Pipeline, onLocked func
 			return sink, err
 		}
 		onLocked(err)
-		if !sleep(ctx, lockRetry) {
+		if !retry.Sleep(ctx, lockRetry) {
 			return nil, ctx.Err()
 		}
 	}
 }
 
-func (w *warehouses) try(ctx context.Context, d driver, settings config.Sink) (sinks.Sink, error) {
+func (w *Warehouses) try(ctx context.Context, d driver, settings config.Sink) (sinks.Sink, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	file, isFile := realPath(settings.Path), d.errLocked != nil
@@ -68,7 +75,8 @@ func (w *warehouses) try(ctx context.Context, d driver, settings config.Sink) (s
 	return sink, nil
 }
 
-func (w *warehouses) close() (err error) {
+// Close closes every sink, and stops answering for the files.
+func (w *Warehouses) Close() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, closer := range w.closers {

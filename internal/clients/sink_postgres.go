@@ -1,6 +1,6 @@
 //go:build !nopostgres
 
-package daemon
+package clients
 
 import (
 	"context"

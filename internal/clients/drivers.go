@@ -1,0 +1,48 @@
+package clients
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// driver is one type of sink.
+type driver struct {
+	// open fails for a wrong setting, and never for a warehouse that is out of reach.
+	open func(context.Context, config.Sink) (sinks.Sink, error)
+	// batchBytes, if not 0, is the size of a full batch, for a warehouse whose transactions cost much.
+	batchBytes int
+	// The rest is for a sink that is a file, which one process holds at a time:
+	// open's error while another does, and the dialect to use meanwhile.
+	errLocked error
+	dialect   sinks.Dialect
+}
+
+// drivers has the sinks of this build, by type. Each adds itself, in a file that build tags can leave out.
+var drivers = map[string]driver{}
+
+// HasSink reports whether this build has a type of sink.
+func HasSink(sinkType string) bool { return drivers[sinkType].open != nil }
+
+func driverOf(p *config.Pipeline) (driver, error) {
+	if !HasSink(p.Sink.Type) {
+		return driver{}, fmt.Errorf("pipeline %s: this build has no %s sink; use one made with CGO_ENABLED=1 and no build tags", p.Name, p.Sink.Type)
+	}
+	return drivers[p.Sink.Type], nil
+}
+
+// SinkTraits is what a pipeline must know of its type of sink to read Kafka for it.
+type SinkTraits struct {
+	// BatchBytes is the size of a full batch, or 0 for the subscriber's default.
+	BatchBytes int
+	// IsFile marks a sink that one process holds at a time.
+	IsFile bool
+}
+
+// TraitsOf describes a pipeline's type of sink. It fails if this build lacks that type.
+func TraitsOf(p *config.Pipeline) (SinkTraits, error) {
+	d, err := driverOf(p)
+	return SinkTraits{BatchBytes: d.batchBytes, IsFile: d.errLocked != nil}, err
+}
