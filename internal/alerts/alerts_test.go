@@ -77,7 +77,10 @@ func (s *site) write(messages ...control.Message) {
 		require.NoError(s.t, err)
 		require.NoError(s.t, s.log.Append(s.t.Context(), data))
 	}
-	time.Sleep(2 * time.Millisecond) // so that a member that starts next finds them older than itself
+	// A member notes its start to the millisecond, and one that starts next must find these older than itself.
+	written := time.Now()
+	older := func() bool { return written.Before(time.Now().Truncate(time.Millisecond)) }
+	require.Eventually(s.t, older, time.Minute, time.Millisecond)
 }
 
 func (s *site) next() []string {

@@ -85,7 +85,8 @@ func TestPauseThatOutlastsTombstonesIsAGap(t *testing.T) {
 func TestTombstonesThatExpireUnderARunningMemberAreAGap(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres)
-	compactedTopic(r, time.Second)
+	const tombstoneLife = time.Second
+	compactedTopic(r, tombstoneLife)
 	// The first record is dated ahead, so that it is never too old, however slowly the member starts.
 	r.Connector.Now = func() time.Time { return time.Now().Add(30 * time.Minute) }
 	w := r.Writer(people)
@@ -93,8 +94,11 @@ func TestTombstonesThatExpireUnderARunningMemberAreAGap(t *testing.T) {
 	r.Flows()
 	r.Command(0, "pipeline", "pause", rig.Pipeline)
 	r.Connector.Now = time.Now
-	r.Send(0, w.Insert(row{2, "Oslo"}))
-	time.Sleep(2 * time.Second) // the tombstones' life, and the second of grace after taking a table
+	unread := w.Insert(row{2, "Oslo"})
+	r.Send(0, unread)
+	// A member looks for a gap only a second after it has taken the table, and it took this one before the record was sent.
+	const grace = time.Second
+	r.Await("the unread record to outlive the tombstones", func() bool { return time.Since(unread.Timestamp) > tombstoneLife+grace })
 
 	r.Resume()
 	assert.Contains(t, awaitStop(r, control.ReasonDataGap).Summary, "compaction may have removed deletes from offset 1")

@@ -102,6 +102,7 @@ func playShop(r *rig.Rig) {
 	if *screenshots != "" {
 		rounds, beat = 220, 250*time.Millisecond
 	}
+	began := time.Now()
 	for round := range rounds {
 		if round == rounds*3/4 {
 			r.Flows()
@@ -111,7 +112,8 @@ func playShop(r *rig.Rig) {
 			r.Send(0, w.Insert(row{round*100 + i, i, 1999, "Oslo", nil}), payments.Insert(row{round*100 + i, 1999}))
 		}
 		r.Send(0, customers.Insert(row{round, "Ada"}))
-		time.Sleep(beat)
+		// The pictures need a chart of a minute's traffic. Without them no round waits.
+		r.Await("the next round to be due", func() bool { return time.Since(began) >= time.Duration(round+1)*beat })
 	}
 }
 
@@ -152,10 +154,15 @@ func TestStatusPageFromDriftToResume(t *testing.T) {
 	assert.Empty(t, eval[[]string](b, `[...document.querySelectorAll("main *")].filter(e => e.getBoundingClientRect().right > 360).map(e => e.tagName)`))
 	b.capture("phone")
 
-	b.Await("the command to be copied", func() bool { // a refresh may come between the look and the click
+	b.Await("the command to be copied", func() bool {
+		if b.texts(".command button")[0] == "Copied" {
+			return true
+		}
 		ctx, cancel := context.WithTimeout(b.ctx, 5*time.Second)
 		defer cancel()
-		return chromedp.Do(ctx, chromedp.Click(chromedp.CSS(".command button")), chromedp.Sleep(200*time.Millisecond)) == nil && b.texts(".command button")[0] == "Copied"
+		// A refresh may take the button away just before the click. The next round then tries again.
+		_ = chromedp.Do(ctx, chromedp.Click(chromedp.CSS(".command button")))
+		return false
 	})
 
 	r.Resume("--rename", "city=town", "--accept")

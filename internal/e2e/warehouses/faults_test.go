@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
@@ -45,6 +46,16 @@ func testDoctor(t *testing.T, s site) {
 	assert.NotContains(t, stdout+stderr, emulator.Password)
 }
 
+// awaitHeartbeats returns once the broker has had that many more of the group's heartbeats.
+func awaitHeartbeats(r *rig.Rig, count int32) {
+	var seen atomic.Int32
+	r.Broker.ControlKey(kmsg.Heartbeat.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		seen.Add(1)
+		return nil, nil, false
+	})
+	r.Await("the member's heartbeats", func() bool { return seen.Load() >= count })
+}
+
 func testBadRecordAndIdle(t *testing.T, s site) {
 	s.configure("pause_scope: table")
 	events, quiet := s.Writer(rig.Table("events", rig.Column("due", debeziumsim.Date))), s.Writer(rig.Table("quiet"))
@@ -56,7 +67,7 @@ func testBadRecordAndIdle(t *testing.T, s site) {
 	// One table is stopped and one has caught up. A slow machine cannot make this fail.
 	s.proxy.Take()
 	s.Status()
-	time.Sleep(3 * time.Second)
+	awaitHeartbeats(s.Rig, 7) // They span three seconds, in which each of the member's checks runs more than once.
 	assert.Empty(t, s.proxy.Take(), "an idle pipeline costs nothing")
 }
 

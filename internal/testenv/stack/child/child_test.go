@@ -30,6 +30,8 @@ func TestChildEndsWithAKilledParent(t *testing.T) {
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	parent.Env = append(os.Environ(), "CHILD_TEST_LOG="+filepath.Join(t.TempDir(), "log"))
 	parent.Stdout = input
+	_, err = parent.StdinPipe() // Wait closes it.
+	require.NoError(t, err)
 	require.NoError(t, parent.Start())
 	require.NoError(t, input.Close())
 	require.NoError(t, output.SetReadDeadline(time.Now().Add(30*time.Second)))
@@ -49,7 +51,9 @@ func actAsParent(t *testing.T, log string) {
 	_, err := child.Start(cmd, log, syscall.SIGKILL)
 	require.NoError(t, err)
 	fmt.Println("started")
-	time.Sleep(time.Minute)
+	// The test holds this input open, so the parent stays until it is killed.
+	_, err = io.Copy(io.Discard, os.Stdin)
+	require.NoError(t, err)
 }
 
 func TestAwaitReportsTheLogOfAServerThatEnded(t *testing.T) {
