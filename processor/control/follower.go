@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 // retryDelay is the wait before a follower tries a failed log again.
@@ -36,10 +38,7 @@ func Follow(ctx context.Context, log Log, observe func(Message)) *Follower {
 		defer close(f.done)
 		for ctx.Err() == nil {
 			f.readLog(ctx)
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryDelay):
-			}
+			retry.Sleep(ctx, retryDelay)
 		}
 	}()
 	return f

@@ -28,13 +28,14 @@ func (f *Follower) Obey(ctx context.Context, group string, setPaused func(paused
 			told, paused = true, stopped
 			setPaused(paused)
 		}
-		var retry <-chan time.Time
+		// This is a timeout and not a sleep, since a change must be obeyed at once.
+		var again <-chan time.Time
 		if len(acks) > 0 && f.Publish(ctx, acks...) != nil {
-			retry = time.After(retryDelay)
+			again = time.After(retryDelay)
 		}
 		select {
 		case <-changed:
-		case <-retry:
+		case <-again:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 const (
@@ -45,7 +47,7 @@ type progress struct {
 // commitLoop copies offsets to Kafka. They are for lag tools only, so a failure just waits for the next try.
 func (s *Subscriber) commitLoop(ctx context.Context) {
 	var seen, stored map[*queue]progress
-	for last := time.Now(); sleep(ctx, commitInterval); {
+	for last := time.Now(); retry.Sleep(ctx, commitInterval); {
 		s.committing.Lock()
 		s.mu.Lock()
 		tables := slices.Collect(maps.Values(s.tables))

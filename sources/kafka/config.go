@@ -17,6 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -33,6 +34,11 @@ const (
 	// retryDelay separates attempts at a request that failed.
 	retryDelay = 250 * time.Millisecond
 )
+
+// newBackoff spaces out the attempts at something that may keep failing.
+func newBackoff() retry.Backoff {
+	return retry.Backoff{First: 20 * time.Millisecond, Max: 2 * time.Second}
+}
 
 // SubscriberConfig configures a Subscriber. Group, Match and Ledger are required.
 type SubscriberConfig struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -145,7 +146,7 @@ func (l *ControlLog) Read(ctx context.Context, visit func(offset int64, at time.
 		if err := r.follow(ctx); isPermanent(err) {
 			return l.wrap("read", err)
 		}
-		if !sleep(ctx, retryDelay) {
+		if !retry.Sleep(ctx, retryDelay) {
 			return ctx.Err()
 		}
 	}

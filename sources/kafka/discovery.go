@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 var errTopicsChanged = errors.New("a topic was created, deleted or given more partitions")
@@ -18,7 +20,7 @@ func (s *Subscriber) discoverLoop(ctx context.Context) {
 		s.outages.set(causeDiscovery, s.discover(ctx))
 		// The member's errors also queue up for a poll, and have been reported already.
 		s.member.PollFetches(nil) //nolint:staticcheck // A nil context is franz-go's way not to wait.
-		if !sleep(ctx, retryDelay) || !s.catalog.stale.wait(ctx, refreshInterval-retryDelay) {
+		if !retry.Sleep(ctx, retryDelay) || !s.catalog.stale.wait(ctx, refreshInterval-retryDelay) {
 			return
 		}
 	}
@@ -90,7 +92,7 @@ func (s *Subscriber) resubscribe(before, after *listing) {
 
 // watchLoop keeps the bounds of all held logs fresh, paused or not.
 func (s *Subscriber) watchLoop(ctx context.Context) {
-	for sleep(ctx, refreshInterval) {
+	for retry.Sleep(ctx, refreshInterval) {
 		s.outages.set(causeBounds, s.refreshBounds(ctx))
 		s.outages.set(causeFetch, s.buffer.trouble(time.Now()))
 	}

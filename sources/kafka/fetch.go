@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -134,7 +135,7 @@ func scan(ctx context.Context, client *kgo.Client, t topic, number int32, from, 
 			from, progress = page.next, time.Now()
 		} else if time.Since(progress) > hollowAfter {
 			return fmt.Errorf("at offset %d: %w", from, errHollow)
-		} else if !sleep(ctx, retryDelay) {
+		} else if !retry.Sleep(ctx, retryDelay) {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 const (
@@ -164,7 +166,7 @@ func (f *fetcher) serve(ctx context.Context, l lane, orders []order) {
 	}
 	f.wake(orders)
 	if l.tail {
-		sleep(ctx, time.Duration(len(orders))*tailPace)
+		retry.Sleep(ctx, time.Duration(len(orders))*tailPace)
 	}
 	f.buffer.mu.Lock()
 	defer f.buffer.mu.Unlock()

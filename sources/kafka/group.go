@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -130,7 +131,7 @@ func (s *Subscriber) confirmMembership(ctx context.Context) error {
 // claimLoop starts a rebalance if topics stay unassigned. A static member that
 // comes back gets its old assignment, without topics that were made meanwhile.
 func (s *Subscriber) claimLoop(ctx context.Context) {
-	for strikes := 0; s.cfg.InstanceID != "" && sleep(ctx, refreshInterval); {
+	for strikes := 0; s.cfg.InstanceID != "" && retry.Sleep(ctx, refreshInterval); {
 		timed, cancel := context.WithTimeout(ctx, requestTimeout)
 		listed := s.catalog.snapshot()
 		group, err := describeMembers(timed, s.admin, s.cfg.Group)

@@ -70,7 +70,7 @@ func isPermanent(err error) bool {
 func (j *journal) persist(ctx context.Context, attempt func(context.Context) error) error {
 	ctx, cancel := j.bind(ctx)
 	defer cancel()
-	var delay backoff
+	delay := newBackoff()
 	trouble := fmt.Errorf("no answer from brokers %v", j.client.OptValue(kgo.SeedBrokers))
 	for {
 		timed, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -83,7 +83,7 @@ func (j *journal) persist(ctx context.Context, attempt func(context.Context) err
 		if !cutShort || !errors.Is(err, timed.Err()) {
 			trouble = err
 		}
-		if !delay.wait(ctx) {
+		if !delay.Wait(ctx) {
 			return fmt.Errorf("%w, after: %w", ctx.Err(), trouble)
 		}
 	}

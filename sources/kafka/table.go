@@ -51,7 +51,7 @@ func (s *Subscriber) startTable(name string) *table {
 func (t *table) run(ctx context.Context) {
 	defer close(t.done)
 	defer t.s.outages.set(causeTable(t.name), nil)
-	var delay backoff
+	delay := newBackoff()
 	for {
 		began := time.Now()
 		err := t.session(ctx)
@@ -60,9 +60,9 @@ func (t *table) run(ctx context.Context) {
 		}
 		t.s.cfg.Logger.Info("acquiring the table again", "table", t.name, "cause", err)
 		if time.Since(began) > requestTimeout {
-			delay.reset()
+			delay.Reset()
 		}
-		for delay.wait(ctx) && t.s.confirmMembership(ctx) != nil {
+		for delay.Wait(ctx) && t.s.confirmMembership(ctx) != nil {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -152,7 +152,7 @@ func (t *table) describe(ctx context.Context, topics []topic) ([]sources.Log, er
 
 // deliver sends one batch at a time until ctx ends or the grant is void.
 func (t *table) deliver(ctx context.Context, f *feed, topics []topic, void <-chan struct{}) {
-	var delay backoff
+	delay := newBackoff()
 	settled := false
 	for {
 		batch := f.next(ctx, t.s.cfg.FlushInterval)
@@ -166,11 +166,11 @@ func (t *table) deliver(ctx context.Context, f *feed, topics []topic, void <-cha
 		}
 		moved := f.settle(batch, acked)
 		if moved {
-			delay.reset()
+			delay.Reset()
 		}
 		// Asking to settle is progress too, the first time.
 		if !acked || !moved && (settled || !batch.Unsettled) {
-			delay.wait(ctx)
+			delay.Wait(ctx)
 		}
 		if settled = settled && !moved; batch.Unsettled {
 			settled = t.listEnds(ctx, f, topics)
@@ -200,12 +200,12 @@ func (t *table) send(ctx context.Context, batch *sources.Batch) (acked, answered
 
 // listEnds asks for the end of every partition, until it has them all or ctx ends.
 func (t *table) listEnds(ctx context.Context, f *feed, topics []topic) bool {
-	var delay backoff
+	delay := newBackoff()
 	for {
 		if listed, err := t.s.bounds.ask(ctx, topics); err == nil && f.observe(listed) == nil {
 			return true
 		}
-		if !delay.wait(ctx) {
+		if !delay.Wait(ctx) {
 			return false
 		}
 	}
