@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
+	"github.com/driftgate/driftgate/sources/kafka/internal/wake"
 )
 
 // listing is the topics that are to be read, at one moment. It is never changed once made.
@@ -16,31 +18,35 @@ type listing struct {
 	tables map[string][]topic // sorted by name
 }
 
-func (l *listing) leaderOf(p sources.Partition) leader {
-	if leaders := l.topics[p.Topic].leaders; int(p.Number) < len(leaders) {
-		return leaders[p.Number]
-	}
-	return leader{node: -1}
-}
-
 // catalog keeps the latest listing.
 type catalog struct {
 	client  *kgo.Client
 	match   func(topic string) bool
 	tableOf func(topic string) (string, bool)
 	// stale asks for a refresh ahead of time.
-	stale   signal
+	stale   wake.Signal
 	current atomic.Pointer[listing]
 	missing map[string]bool // topics that the last refresh did not find
 }
 
 func newCatalog(client *kgo.Client, cfg SubscriberConfig) *catalog {
-	c := &catalog{client: client, match: cfg.Match, tableOf: cfg.Ledger.TableOf, stale: newSignal()}
+	c := &catalog{client: client, match: cfg.Match, tableOf: cfg.Ledger.TableOf, stale: wake.NewSignal()}
 	c.current.Store(&listing{})
 	return c
 }
 
 func (c *catalog) snapshot() *listing { return c.current.Load() }
+
+// Leader implements fetcher.Metadata.
+func (c *catalog) Leader(p sources.Partition) partition.Leader {
+	if leaders := c.snapshot().topics[p.Topic].leaders; int(p.Number) < len(leaders) {
+		return leaders[p.Number]
+	}
+	return partition.Leader{Node: -1}
+}
+
+// RefreshSoon implements fetcher.Metadata.
+func (c *catalog) RefreshSoon() { c.stale.Send() }
 
 // refresh lists the topics anew. Calls must not overlap.
 func (c *catalog) refresh(ctx context.Context) error {

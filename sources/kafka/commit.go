@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
 )
 
 const (
@@ -38,6 +40,13 @@ func rateOf(metadata string, now time.Time) float64 {
 	return max(note.Rate, 0)
 }
 
+// feedPartition is a partition under one grant. Each new feed counts its records from zero.
+type feedPartition struct {
+	sources.Partition
+	topicID [16]byte
+	feed    *buffer.Feed
+}
+
 // progress is how far one partition had got at one moment.
 type progress struct {
 	offset, done int64
@@ -46,19 +55,19 @@ type progress struct {
 
 // commitLoop copies offsets to Kafka. They are for lag tools only, so a failure just waits for the next try.
 func (s *Subscriber) commitLoop(ctx context.Context) {
-	var seen, stored map[*queue]progress
+	var seen, stored map[feedPartition]progress
 	for last := time.Now(); retry.Sleep(ctx, commitInterval); {
 		s.committing.Lock()
 		s.mu.Lock()
 		tables := slices.Collect(maps.Values(s.tables))
 		s.mu.Unlock()
 		current, now := s.progressOf(tables), time.Now()
-		changed := map[*queue]progress{}
-		for q, p := range current {
-			p.rate = math.Round(float64(p.done-seen[q].done)/now.Sub(last).Seconds()*10) / 10
-			current[q] = p
-			if old, ok := stored[q]; !ok || old != p {
-				changed[q] = p
+		changed := map[feedPartition]progress{}
+		for key, p := range current {
+			p.rate = math.Round(float64(p.done-seen[key].done)/now.Sub(last).Seconds()*10) / 10
+			current[key] = p
+			if old, ok := stored[key]; !ok || old != p {
+				changed[key] = p
 			}
 		}
 		seen, stored, last = current, current, now
@@ -82,44 +91,43 @@ func (s *Subscriber) commitFinal(ctx context.Context, tables []*table) {
 	}
 }
 
-func (s *Subscriber) progressOf(tables []*table) map[*queue]progress {
+func (s *Subscriber) progressOf(tables []*table) map[feedPartition]progress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.buffer.mu.Lock()
-	defer s.buffer.mu.Unlock()
 	topics := s.catalog.snapshot().topics
-	all := map[*queue]progress{}
+	all := map[feedPartition]progress{}
 	for _, t := range tables {
 		if t.feed == nil {
 			continue
 		}
-		for _, q := range t.feed.queues {
-			if now, found := topics[q.Topic]; found && now.id == q.topicID {
-				all[q] = progress{offset: q.committed, done: q.done}
+		for _, p := range t.feed.Progress() {
+			if now, found := topics[p.Partition.Topic]; found && now.id == p.TopicID {
+				key := feedPartition{Partition: p.Partition, topicID: p.TopicID, feed: t.feed}
+				all[key] = progress{offset: p.Committed, done: p.Records}
 			}
 		}
 	}
 	return all
 }
 
-func (s *Subscriber) commit(ctx context.Context, offsets map[*queue]progress) error {
+func (s *Subscriber) commit(ctx context.Context, offsets map[feedPartition]progress) error {
 	if len(offsets) == 0 {
 		return nil
 	}
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group, req.InstanceID = s.cfg.Group, s.instanceID()
 	req.MemberID, req.Generation = s.member.GroupMetadata()
-	queues := slices.SortedFunc(maps.Keys(offsets), func(a, b *queue) int { return comparePartitions(a.Partition, b.Partition) })
-	for _, q := range queues {
-		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != q.Topic {
-			req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: q.Topic, TopicID: q.topicID})
+	keys := slices.SortedFunc(maps.Keys(offsets), func(a, b feedPartition) int { return comparePartitions(a.Partition, b.Partition) })
+	for _, key := range keys {
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != key.Topic {
+			req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: key.Topic, TopicID: key.topicID})
 		}
-		note, err := json.Marshal(commitNote{Version: noteVersion, Rate: offsets[q].rate, At: time.Now().UnixMilli()})
+		note, err := json.Marshal(commitNote{Version: noteVersion, Rate: offsets[key].rate, At: time.Now().UnixMilli()})
 		if err != nil {
 			return err
 		}
 		rp := kmsg.NewOffsetCommitRequestTopicPartition()
-		rp.Partition, rp.Offset, rp.Metadata = q.Number, offsets[q].offset, new(string(note))
+		rp.Partition, rp.Offset, rp.Metadata = key.Number, offsets[key].offset, new(string(note))
 		rt := &req.Topics[len(req.Topics)-1]
 		rt.Partitions = append(rt.Partitions, rp)
 	}

@@ -173,17 +173,17 @@ func (r *controlReader) follow(ctx context.Context) error {
 		return err
 	}
 	for {
-		page, err := readPage(ctx, r.client, t, 0, r.next, time.Second)
-		if errors.Is(err, kerr.OffsetOutOfRange) || err == nil && page.start > r.start {
+		page, err := t.reader(r.client, 0).Read(ctx, r.next, time.Second)
+		if errors.Is(err, kerr.OffsetOutOfRange) || err == nil && page.LogStart > r.start {
 			return permanent{errReplaced}
 		} else if err != nil {
 			return err
 		}
-		for _, record := range page.records {
+		for _, record := range page.Records {
 			r.visit(record.Offset, record.Timestamp, record.Value)
 			r.next = record.Offset + 1
 		}
-		r.skipTo(page.next)
+		r.skipTo(page.Next)
 	}
 }
 

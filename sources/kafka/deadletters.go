@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 )
 
 const letterVersion = "1"
@@ -114,7 +115,7 @@ func (d *DeadLetters) Read(ctx context.Context, visit func(sources.DeadLetter) e
 		if err != nil || stopped != nil {
 			break
 		}
-		err = scan(ctx, d.journal.client, t, p.Number, listed.starts.found[p], listed.ends.found[p], func(r sources.Record) bool {
+		err = t.reader(d.journal.client, p.Number).Scan(ctx, listed.starts.found[p], listed.ends.found[p], func(r sources.Record) bool {
 			var letter sources.DeadLetter
 			if letter, stopped = decodeLetter(p, r); stopped == nil {
 				stopped = visit(letter)
@@ -158,7 +159,7 @@ func decodeLetter(p sources.Partition, r sources.Record) (sources.DeadLetter, er
 	}
 	added := r.Headers[own:]
 	if string(added[0].Value) != letterVersion {
-		return sources.DeadLetter{}, partitionError(p, fmt.Errorf("the dead letter at offset %d is not of format version %s: upgrade driftgate", r.Offset, letterVersion))
+		return sources.DeadLetter{}, partition.Error(p, fmt.Errorf("the dead letter at offset %d is not of format version %s: upgrade driftgate", r.Offset, letterVersion))
 	}
 	n := min(len(added), len(letterHeaders))
 	if !slices.EqualFunc(added[:n], letterHeaders[:], func(h sources.Header, key string) bool { return h.Key == key }) {

@@ -20,7 +20,7 @@ func (s *Subscriber) discoverLoop(ctx context.Context) {
 		s.outages.set(causeDiscovery, s.discover(ctx))
 		// The member's errors also queue up for a poll, and have been reported already.
 		s.member.PollFetches(nil) //nolint:staticcheck // A nil context is franz-go's way not to wait.
-		if !retry.Sleep(ctx, retryDelay) || !s.catalog.stale.wait(ctx, refreshInterval-retryDelay) {
+		if !retry.Sleep(ctx, retryDelay) || !s.catalog.stale.Wait(ctx, refreshInterval-retryDelay) {
 			return
 		}
 	}
@@ -41,7 +41,7 @@ func (s *Subscriber) discover(ctx context.Context) error {
 	after := s.catalog.snapshot()
 	s.reconcile(before, after)
 	s.resubscribe(before, after)
-	s.buffer.changed.send()
+	s.buffer.Wake()
 	return nil
 }
 
@@ -94,7 +94,7 @@ func (s *Subscriber) resubscribe(before, after *listing) {
 func (s *Subscriber) watchLoop(ctx context.Context) {
 	for retry.Sleep(ctx, refreshInterval) {
 		s.outages.set(causeBounds, s.refreshBounds(ctx))
-		s.outages.set(causeFetch, s.buffer.trouble(time.Now()))
+		s.outages.set(causeFetch, s.buffer.Err(time.Now()))
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetch"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 )
 
 // position is a place in a log, as a ListOffsets request asks for it.
@@ -22,7 +24,7 @@ type position struct {
 
 var (
 	logStart      = position{timestamp: -2}
-	committedEnd  = position{timestamp: -1, isolation: readCommitted}
+	committedEnd  = position{timestamp: -1, isolation: fetch.ReadCommitted}
 	highWatermark = position{timestamp: -1}
 )
 
@@ -37,10 +39,8 @@ func (o offsets) of(p sources.Partition) (int64, error) {
 	if offset, ok := o.found[p]; ok {
 		return offset, nil
 	}
-	return 0, partitionError(p, cmp.Or(o.failed[p], o.err, errNoAnswer))
+	return 0, partition.Error(p, cmp.Or(o.failed[p], o.err, partition.ErrNoAnswer))
 }
-
-var errNoAnswer = errors.New("the broker's answer left it out")
 
 func listOffsets(ctx context.Context, client *kgo.Client, topics []topic, at position) offsets {
 	req := kmsg.NewPtrListOffsetsRequest()
@@ -115,7 +115,7 @@ func commitOf(commits kadm.OffsetResponses, p sources.Partition) (kadm.Offset, e
 		return kadm.Offset{At: -1}, nil
 	}
 	if commit.Err != nil {
-		return kadm.Offset{}, partitionError(p, commit.Err)
+		return kadm.Offset{}, partition.Error(p, commit.Err)
 	}
 	return commit.Offset, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
 )
 
 // TableStatus describes a table that this member holds.
@@ -46,7 +47,7 @@ func (t TableStatus) Lag() (lag int64) {
 type view struct {
 	table  *table
 	topics []topic
-	feed   *feed
+	feed   *buffer.Feed
 	status TableStatus
 }
 
@@ -68,7 +69,7 @@ func (s *Subscriber) views() []view {
 
 func (v view) observe(listed bounds) error {
 	if v.feed != nil {
-		return v.feed.observe(listed)
+		return v.feed.UpdateBounds(listed.of)
 	}
 	v.table.s.mu.Lock()
 	defer v.table.s.mu.Unlock()
@@ -86,41 +87,20 @@ func (s *Subscriber) Tables() []TableStatus {
 	var all []TableStatus
 	for _, v := range s.views() {
 		if v.feed != nil {
-			v.status.Partitions, v.status.Oldest = v.feed.status(), v.feed.oldest()
+			v.status.Partitions = partitionStatuses(v.feed)
+			v.status.Oldest = v.feed.Oldest()
 		}
 		all = append(all, v.status)
 	}
 	return all
 }
 
-func (f *feed) status() []PartitionStatus {
-	f.buffer.mu.Lock()
-	defer f.buffer.mu.Unlock()
-	all := make([]PartitionStatus, len(f.queues))
-	for i, q := range f.queues {
-		all[i] = PartitionStatus{Partition: q.Partition, Next: q.committed, Start: q.start, End: q.end}
+func partitionStatuses(f *buffer.Feed) []PartitionStatus {
+	var all []PartitionStatus
+	for _, p := range f.Progress() {
+		all = append(all, PartitionStatus{Partition: p.Partition, Next: p.Committed, Start: p.Start, End: p.End})
 	}
 	return all
-}
-
-func (f *feed) oldest() (oldest time.Time) {
-	f.buffer.mu.Lock()
-	defer f.buffer.mu.Unlock()
-	for _, q := range f.queues {
-		if len(q.chunks) == 0 {
-			continue
-		}
-		if at := q.chunks[0].records[0].Timestamp; oldest.IsZero() || !at.IsZero() && at.Before(oldest) {
-			oldest = at
-		}
-	}
-	return oldest
-}
-
-func (f *feed) caughtUp() bool {
-	f.buffer.mu.Lock()
-	defer f.buffer.mu.Unlock()
-	return !f.closed && !slices.ContainsFunc(f.queues, func(q *queue) bool { return q.behind() || q.committed < q.next })
 }
 
 // Idle asks the brokers afresh, and reports for each held table whether all its
@@ -163,7 +143,7 @@ func (s *Subscriber) Idle(ctx context.Context) (caughtUp map[string]bool, settle
 			return nil, false, err
 		}
 		current := slices.EqualFunc(v.topics, listed.tables[v.table.name], topic.sameLogs)
-		caughtUp[v.table.name] = err == nil && current && v.feed != nil && v.feed.caughtUp()
+		caughtUp[v.table.name] = err == nil && current && v.feed != nil && v.feed.CaughtUp()
 	}
 	return caughtUp, settled, nil
 }

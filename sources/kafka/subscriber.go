@@ -11,6 +11,9 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetcher"
 )
 
 var errClosed = errors.New("the Kafka subscriber is closed")
@@ -29,7 +32,7 @@ type Subscriber struct {
 	disconnect context.CancelFunc
 
 	catalog *catalog
-	buffer  *buffer
+	buffer  *buffer.Buffer
 	bounds  *rounds[bounds]
 	surveys *rounds[survey]
 	outages *outages
@@ -62,7 +65,7 @@ func NewSubscriber(cfg SubscriberConfig) (*Subscriber, error) {
 	}
 	s := &Subscriber{
 		cfg:         cfg,
-		buffer:      newBuffer(cfg.BatchBytes, cfg.BufferBytes),
+		buffer:      buffer.New(cfg.BatchBytes, cfg.BufferBytes),
 		outages:     &outages{report: cfg.OnOutage, open: map[cause]error{}},
 		discovering: make(chan struct{}, 1),
 		out:         make(chan *message.Message),
@@ -118,13 +121,16 @@ func (s *Subscriber) Subscribe(ctx context.Context, _ string) (<-chan *message.M
 	}
 	// Not ctx's child, so that only Close ends the work, and in its own order.
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	fetcher := newFetcher(s.buffer, s.catalog, s.admin, s.tail)
-	for _, loop := range []func(context.Context){s.discoverLoop, s.watchLoop, s.commitLoop, s.claimLoop, s.bounds.run, s.surveys.run, fetcher.run} {
+	for _, loop := range []func(context.Context){s.discoverLoop, s.watchLoop, s.commitLoop, s.claimLoop, s.bounds.run, s.surveys.run, s.fetchLoop} {
 		s.workers.Go(func() { loop(s.ctx) })
 	}
 	stop := context.AfterFunc(ctx, func() { s.closeOnce.Do(s.shutDown) })
 	context.AfterFunc(s.ctx, func() { stop() })
 	return s.out, nil
+}
+
+func (s *Subscriber) fetchLoop(ctx context.Context) {
+	fetcher.Run(ctx, fetcher.Config{Buffer: s.buffer, Metadata: s.catalog, Backlog: s.admin, Tail: s.tail})
 }
 
 // emit reports whether the message was taken before ctx ended.

@@ -112,7 +112,9 @@ func TestUnsettledListsTheEndsAgain(t *testing.T) {
 	b.write("orders.2", 0, "earlier")
 	batch.Unsettled = true
 	msg.Ack()
-	time.AfterFunc(300*time.Millisecond, fault.Remove)
+	// A batch that did not wait for the new record would be taken while these fetches fail.
+	require.NoError(t, fault.Wait(t.Context(), fault.Hits()+2))
+	fault.Remove()
 
 	msg, batch = m.receive()
 	assert.True(t, batch.Settled)
@@ -136,10 +138,9 @@ func TestTailOfHolesDoesNotHoldUpTheTable(t *testing.T) {
 	l.await(t, "orders", "a")
 
 	// As if the broker had named an end with no batch before it.
-	f := m.views()[0].feed
-	m.buffer.mu.Lock()
-	f.queues[1].end = 7
-	m.buffer.mu.Unlock()
+	require.NoError(t, m.views()[0].feed.UpdateBounds(func(p sources.Partition) (start, end int64, err error) {
+		return 0, map[string]int64{"orders.1": 1, "orders.2": 7}[p.Topic], nil
+	}))
 	b.write("orders.1", 0, "b")
 
 	l.await(t, "orders", "a", "b")
@@ -178,10 +179,16 @@ func TestFlushIntervalJoinsWritesIntoOneBatch(t *testing.T) {
 	b := newBroker(t)
 	b.create(1, "orders")
 	m := b.join(newLedger(), func(c *SubscriberConfig) { c.FlushInterval, c.BatchBytes = time.Hour, 4000 })
-	for _, value := range numbered("v", 60) {
+	values := numbered("v", 60)
+	// Each of these comes in a fetch of its own, and so could be sent too early.
+	for i, value := range values[:21] {
 		b.write("orders", 0, value)
-		time.Sleep(5 * time.Millisecond)
+		eventually(t, func() bool {
+			tables := m.Tables()
+			return len(tables) == 1 && !tables[0].Oldest.IsZero() && tables[0].Lag() == int64(i+1)
+		})
 	}
+	b.write("orders", 0, values[21:]...)
 	msg, batch := m.receive()
 	defer msg.Nack()
 	assert.Greater(t, len(batch.Runs[0].Records), 20, "sent when full, and not before")

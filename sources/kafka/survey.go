@@ -12,13 +12,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetch"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
+	"github.com/driftgate/driftgate/sources/kafka/internal/wake"
 )
 
 // rounds lets many tables share one set of requests. Whoever asks while a round
 // is under way joins the next, so an answer is never older than its question.
 type rounds[T any] struct {
 	look   func(context.Context, []topic) T
-	wanted signal
+	wanted wake.Signal
 
 	mu   sync.Mutex
 	next *round[T]
@@ -31,7 +34,7 @@ type round[T any] struct {
 }
 
 func newRounds[T any](look func(context.Context, []topic) T) *rounds[T] {
-	return &rounds[T]{look: look, wanted: newSignal()}
+	return &rounds[T]{look: look, wanted: wake.NewSignal()}
 }
 
 func (r *rounds[T]) ask(ctx context.Context, topics []topic) (answer T, err error) {
@@ -44,7 +47,7 @@ func (r *rounds[T]) ask(ctx context.Context, topics []topic) (answer T, err erro
 		joined.topics[t.name] = t
 	}
 	r.mu.Unlock()
-	r.wanted.send()
+	r.wanted.Send()
 	select {
 	case <-joined.done:
 		return joined.answer, nil
@@ -54,7 +57,7 @@ func (r *rounds[T]) ask(ctx context.Context, topics []topic) (answer T, err erro
 }
 
 func (r *rounds[T]) run(ctx context.Context) {
-	for r.wanted.wait(ctx, time.Hour) {
+	for r.wanted.Wait(ctx, time.Hour) {
 		r.mu.Lock()
 		current := r.next
 		r.next = nil
@@ -91,7 +94,7 @@ func (s *Subscriber) survey(ctx context.Context, topics []topic) survey {
 	v.bounds = listBounds(ctx, s.admin, topics)
 	// After the ends: if no record is late enough now, none was before those ends.
 	if at := s.cfg.StartFrom.Time; !at.IsZero() {
-		v.byTime = listOffsets(ctx, s.admin, topics, position{timestamp: max(at.UnixMilli(), 0), isolation: readCommitted})
+		v.byTime = listOffsets(ctx, s.admin, topics, position{timestamp: max(at.UnixMilli(), 0), isolation: fetch.ReadCommitted})
 	}
 	requests.Wait()
 	v.fresh, errs[3] = listTopics(ctx, s.admin, namesOf(topics)...)
@@ -155,7 +158,7 @@ func (s *Subscriber) timeAt(p sources.Partition) func(context.Context, int64) (t
 	return func(ctx context.Context, offset int64) (at time.Time, err error) {
 		t, ok := s.catalog.snapshot().topics[p.Topic]
 		if !ok || int(p.Number) >= len(t.leaders) {
-			return at, partitionError(p, kerr.UnknownTopicOrPartition)
+			return at, partition.Error(p, kerr.UnknownTopicOrPartition)
 		}
 		listed, err := s.bounds.ask(ctx, []topic{t})
 		if err != nil {
@@ -168,11 +171,11 @@ func (s *Subscriber) timeAt(p sources.Partition) func(context.Context, int64) (t
 		// The reads share a connection anyway; taking turns bounds the pages in memory.
 		s.peeking.Lock()
 		defer s.peeking.Unlock()
-		err = scan(ctx, s.admin, t, p.Number, max(offset, start), end, func(r sources.Record) bool {
+		err = t.reader(s.admin, p.Number).Scan(ctx, max(offset, start), end, func(r sources.Record) bool {
 			at = r.Timestamp
 			return false
 		})
-		if errors.Is(err, errHollow) {
+		if errors.Is(err, fetch.ErrEmptyTail) {
 			return at, nil
 		}
 		return at, err

@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
 )
 
 var errVoid = errors.New("its grant is void")
@@ -32,7 +33,7 @@ type table struct {
 	topics    []topic
 	retention time.Duration
 	// feed is nil until the session has a grant. Till then, waiting describes the logs.
-	feed    *feed
+	feed    *buffer.Feed
 	void    <-chan struct{} // of the feed's grant
 	waiting []PartitionStatus
 }
@@ -100,8 +101,8 @@ func (t *table) session(parent context.Context) error {
 		case <-ctx.Done():
 		}
 	}()
-	f := t.s.buffer.open(t.name, topics, logs, grant.Offsets, restart)
-	defer t.s.buffer.close(f)
+	f := t.s.buffer.Open(t.name, grantedPositions(topics, logs, grant), restart)
+	defer f.Close()
 	t.s.mu.Lock()
 	t.feed, t.void = f, grant.Void
 	t.s.mu.Unlock()
@@ -110,11 +111,22 @@ func (t *table) session(parent context.Context) error {
 	return context.Cause(ctx)
 }
 
+// grantedPositions says where the grant has each log read from.
+func grantedPositions(topics []topic, logs []sources.Log, grant sources.Grant) []buffer.Position {
+	positions := make([]buffer.Position, len(logs))
+	for i, log := range logs {
+		t, _ := searchTopics(topics, log.Partition.Topic)
+		positions[i] = buffer.Position{Partition: log.Partition, TopicID: t.id, Committed: grant.Offsets[i], Start: log.Start, End: log.End}
+	}
+	return positions
+}
+
 func (t *table) begin(restart context.CancelCauseFunc) []topic {
 	t.s.mu.Lock()
 	defer t.s.mu.Unlock()
 	if t.feed != nil {
-		t.waiting, t.feed = t.feed.status(), nil
+		t.waiting = partitionStatuses(t.feed)
+		t.feed = nil
 	}
 	t.restart, t.topics = restart, t.s.catalog.snapshot().tables[t.name]
 	return t.topics
@@ -128,7 +140,7 @@ func (t *table) describe(ctx context.Context, topics []topic) ([]sources.Log, er
 	}
 	logs, err := t.s.logsOf(v, topics)
 	if isGone(err) {
-		t.s.catalog.stale.send()
+		t.s.catalog.RefreshSoon()
 		return nil, err
 	}
 	if t.s.outages.set(causeTable(t.name), err); err != nil {
@@ -151,11 +163,11 @@ func (t *table) describe(ctx context.Context, topics []topic) ([]sources.Log, er
 }
 
 // deliver sends one batch at a time until ctx ends or the grant is void.
-func (t *table) deliver(ctx context.Context, f *feed, topics []topic, void <-chan struct{}) {
+func (t *table) deliver(ctx context.Context, f *buffer.Feed, topics []topic, void <-chan struct{}) {
 	delay := newBackoff()
 	settled := false
 	for {
-		batch := f.next(ctx, t.s.cfg.FlushInterval)
+		batch := f.Next(ctx, t.s.cfg.FlushInterval)
 		if batch == nil || isClosed(void) {
 			return
 		}
@@ -164,7 +176,7 @@ func (t *table) deliver(ctx context.Context, f *feed, topics []topic, void <-cha
 		if !answered {
 			return
 		}
-		moved := f.settle(batch, acked)
+		moved := f.Finish(batch, acked)
 		if moved {
 			delay.Reset()
 		}
@@ -199,10 +211,10 @@ func (t *table) send(ctx context.Context, batch *sources.Batch) (acked, answered
 }
 
 // listEnds asks for the end of every partition, until it has them all or ctx ends.
-func (t *table) listEnds(ctx context.Context, f *feed, topics []topic) bool {
+func (t *table) listEnds(ctx context.Context, f *buffer.Feed, topics []topic) bool {
 	delay := newBackoff()
 	for {
-		if listed, err := t.s.bounds.ask(ctx, topics); err == nil && f.observe(listed) == nil {
+		if listed, err := t.s.bounds.ask(ctx, topics); err == nil && f.UpdateBounds(listed.of) == nil {
 			return true
 		}
 		if !delay.Wait(ctx) {

@@ -16,18 +16,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetch"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 )
 
 // topic is what the brokers say of one topic. It is never changed once made.
 type topic struct {
 	name    string
 	id      [16]byte
-	leaders []leader // by partition
+	leaders []partition.Leader // by partition
 	err     error
 }
-
-// leader is the broker that serves a partition. Its node is negative during an election.
-type leader struct{ node, epoch int32 }
 
 // idText is the id as Kafka's own tools print it.
 func (t topic) idText() string {
@@ -39,6 +38,11 @@ func (t topic) idText() string {
 
 func (t topic) sameLogs(other topic) bool {
 	return t.name == other.name && t.id == other.id && len(t.leaders) == len(other.leaders)
+}
+
+// reader reads one of the topic's partitions from its leader.
+func (t topic) reader(client *kgo.Client, number int32) fetch.Reader {
+	return fetch.Reader{Client: client, Partition: sources.Partition{Topic: t.name, Number: number}, TopicID: t.id, Leader: t.leaders[number]}
 }
 
 func partitionsOf(topics ...topic) []sources.Partition {
@@ -75,10 +79,6 @@ func comparePartitions(a, b sources.Partition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }
 
-func partitionError(p sources.Partition, err error) error {
-	return fmt.Errorf("topic %q partition %d: %w", p.Topic, p.Number, err)
-}
-
 // listTopics asks a broker, never a cache, about the named topics, or about all
 // but the internal ones. The result is sorted by name.
 func listTopics(ctx context.Context, client *kgo.Client, names ...string) ([]topic, error) {
@@ -100,7 +100,7 @@ func listTopics(ctx context.Context, client *kgo.Client, names ...string) ([]top
 			return cmp.Compare(a.Partition, b.Partition)
 		})
 		for _, p := range rt.Partitions {
-			t.leaders = append(t.leaders, leader{node: p.Leader, epoch: p.LeaderEpoch})
+			t.leaders = append(t.leaders, partition.Leader{Node: p.Leader, Epoch: p.LeaderEpoch})
 		}
 		if t.err == nil && len(t.leaders) == 0 {
 			t.err = kerr.LeaderNotAvailable

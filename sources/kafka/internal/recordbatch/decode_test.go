@@ -1,4 +1,4 @@
-package kafka
+package recordbatch
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 	"github.com/driftgate/driftgate/sources"
 )
 
-var unlimited = allowance{soft: math.MaxInt32, hard: math.MaxInt32, recordSize: recordOverhead}
+var unlimited = Limit{Soft: math.MaxInt32, Hard: math.MaxInt32, RecordSize: recordOverhead}
 
 func encodeBatch(t testing.TB, batch kmsg.RecordBatch, codec kgo.CompressionCodec, records []kmsg.Record) []byte {
 	for _, r := range records {
@@ -129,15 +129,15 @@ func TestDecodeAgreesWithFranzGoHoweverItIsCut(t *testing.T) {
 			want = append(want, record)
 		}
 		for offset < end {
-			part, limit := log.answer(offset), allowance{soft: random.IntN(3000), hard: random.IntN(3000), recordSize: 200}
+			part, limit := log.answer(offset), Limit{Soft: random.IntN(3000), Hard: random.IntN(3000), RecordSize: 200}
 			whole := batchLength(part.RecordBatches)
 			part.RecordBatches = part.RecordBatches[:whole+random.IntN(len(part.RecordBatches)-whole+1)]
-			d, err := decode(part, offset, limit)
+			d, err := Decode(part, offset, limit)
 			require.NoError(t, err)
-			require.Greater(t, d.next, offset, "seed %d", seed)
-			require.Less(t, d.size, limit.hard+1000, "seed %d", seed)
+			require.Greater(t, d.Next, offset, "seed %d", seed)
+			require.Less(t, d.Size, limit.Hard+1000, "seed %d", seed)
 			clear(part.RecordBatches) // Nothing may point into the response.
-			got, offset = append(got, d.records...), d.next
+			got, offset = append(got, d.Records...), d.Next
 		}
 		require.Equal(t, end, offset, "seed %d", seed)
 		require.Equal(t, want, got, "seed %d", seed)
@@ -149,10 +149,10 @@ func TestNeighboursShareEqualHeaders(t *testing.T) {
 	for i, run := range []string{"first", "first", "other"} {
 		records = append(records, kmsg.Record{OffsetDelta: int32(i), Headers: []kmsg.Header{{Key: "run", Value: []byte(run)}}})
 	}
-	d, err := decode(&kmsg.FetchResponseTopicPartition{RecordBatches: encodeBatch(t, kmsg.RecordBatch{}, kgo.NoCompression(), records)}, 0, unlimited)
+	d, err := Decode(&kmsg.FetchResponseTopicPartition{RecordBatches: encodeBatch(t, kmsg.RecordBatch{}, kgo.NoCompression(), records)}, 0, unlimited)
 	require.NoError(t, err)
-	assert.Same(t, &d.records[0].Headers[0], &d.records[1].Headers[0])
-	assert.Equal(t, []sources.Header{{Key: "run", Value: []byte("other")}}, d.records[2].Headers)
+	assert.Same(t, &d.Records[0].Headers[0], &d.Records[1].Headers[0])
+	assert.Equal(t, []sources.Header{{Key: "run", Value: []byte("other")}}, d.Records[2].Headers)
 }
 
 func TestDamagedBatchIsNeverSkipped(t *testing.T) {
@@ -166,10 +166,10 @@ func TestDamagedBatchIsNeverSkipped(t *testing.T) {
 	} {
 		bad := batch(1)
 		damage(bad)
-		d, err := decode(&kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(batch(0), bad, batch(2))}, 0, unlimited)
+		d, err := Decode(&kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(batch(0), bad, batch(2))}, 0, unlimited)
 		assert.ErrorContains(t, err, want)
-		assert.Len(t, d.records, 1)
-		assert.EqualValues(t, 1, d.next)
+		assert.Len(t, d.Records, 1)
+		assert.EqualValues(t, 1, d.Next)
 	}
 }
 
@@ -182,9 +182,9 @@ func FuzzDecode(f *testing.F) {
 			data[batchCRCEnd+1] &^= attrCodec // The decompressors are not ours to fuzz.
 			sign(data)
 		}
-		d, _ := decode(&kmsg.FetchResponseTopicPartition{RecordBatches: data}, 0, unlimited)
-		for i := 1; i < len(d.records); i++ {
-			require.Less(t, d.records[i-1].Offset, d.records[i].Offset)
+		d, _ := Decode(&kmsg.FetchResponseTopicPartition{RecordBatches: data}, 0, unlimited)
+		for i := 1; i < len(d.Records); i++ {
+			require.Less(t, d.Records[i-1].Offset, d.Records[i].Offset)
 		}
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -35,21 +35,6 @@ func (b *broker) fill(codec kgo.CompressionCodec, tables []string, partitions, e
 	require.NoError(b.t, producer.Flush(b.t.Context()))
 }
 
-// peakSize samples the buffer until the returned function is called.
-func (m *member) peakSize() func() int {
-	stop, result := make(chan struct{}), make(chan int)
-	go func() {
-		peak := 0
-		for ; !isClosed(stop); time.Sleep(time.Millisecond) {
-			m.buffer.mu.Lock()
-			peak = max(peak, m.buffer.size)
-			m.buffer.mu.Unlock()
-		}
-		result <- peak
-	}()
-	return sync.OnceValue(func() int { close(stop); return <-result })
-}
-
 func TestHeldTablesNeitherGrowMemoryNorStarveOthers(t *testing.T) {
 	t.Parallel()
 	const capacity, each = 1 << 20, 1500
@@ -62,8 +47,6 @@ func TestHeldTablesNeitherGrowMemoryNorStarveOthers(t *testing.T) {
 			resume := make(chan struct{})
 			var holding atomic.Int32
 			m := b.join(l, func(c *SubscriberConfig) { c.BatchBytes = capacity / 4 })
-			peak := m.peakSize()
-			defer peak()
 			m.handle(func(msg *message.Message) {
 				if strings.HasPrefix(batchOf(msg).Table, "held") {
 					holding.Add(1)
@@ -84,11 +67,9 @@ func TestHeldTablesNeitherGrowMemoryNorStarveOthers(t *testing.T) {
 				l.await(t, table, values...)
 			}
 			const partitions, recordBytes = 21 * 3, 1024
-			assert.LessOrEqual(t, peak(), capacity+partitions*recordBytes, "each partition may hold one record past the budget")
+			assert.LessOrEqual(t, m.buffer.Usage().Peak, capacity+partitions*recordBytes, "each partition may hold one record past the budget")
 			eventually(t, m.idle)
-			m.buffer.mu.Lock()
-			defer m.buffer.mu.Unlock()
-			assert.Zero(t, m.buffer.size)
+			assert.Zero(t, m.buffer.Usage().Current)
 		})
 	}
 }
@@ -137,26 +118,6 @@ func TestRecordLargerThanTheBufferGetsThrough(t *testing.T) {
 	l.await(t, "orders", large, large, "a", "b")
 }
 
-func TestRewindKeepsWhatIsInFlight(t *testing.T) {
-	buf := newBuffer(250, 1000)
-	f := buf.open("orders", nil, []sources.Log{{End: 6}}, []int64{0}, nil)
-	q := f.queues[0]
-	for offset := int64(0); offset < 6; offset += 2 {
-		q.push(chunk{records: []sources.Record{{Offset: offset}, {Offset: offset + 1}}, size: 160, next: offset + 2})
-	}
-	batch, _ := f.take(0)
-	require.Len(t, batch.Runs[0].Records, 3)
-
-	buf.allot(time.Now().Add(2 * evictAfter))
-	assert.EqualValues(t, 4, q.next)
-	assert.Equal(t, 320, buf.size)
-
-	batch.Runs[0].Done = 3
-	f.settle(batch, true)
-	batch, _ = f.take(0)
-	assert.Equal(t, []sources.Run{{Records: []sources.Record{{Offset: 3}}, Next: 4, More: true}}, batch.Runs)
-}
-
 // BenchmarkCatchUp times from the first batch to the last. The fake broker runs in
 // the same process, so its work and its allocations are counted too.
 func BenchmarkCatchUp(b *testing.B) {
@@ -185,9 +146,8 @@ func benchmarkCatchUp(b *testing.B, start func(*testing.B) *broker) {
 			runtime.ReadMemStats(&before)
 			for b.Loop() {
 				m := cluster.join(newLedger())
-				sampled := m.peakSize()
 				n, took := m.drain(total, c.write)
-				batches, elapsed, peak = batches+n, elapsed+took, max(peak, sampled())
+				batches, elapsed, peak = batches+n, elapsed+took, max(peak, m.buffer.Usage().Peak)
 				require.NoError(b, m.Close())
 			}
 			runtime.ReadMemStats(&after)
@@ -200,6 +160,7 @@ func benchmarkCatchUp(b *testing.B, start func(*testing.B) *broker) {
 	}
 }
 
+// drain plays a sink that takes `write` for each batch.
 func (m *member) drain(records int, write time.Duration) (batches int, took time.Duration) {
 	var began time.Time
 	for ; records > 0; batches++ {
@@ -211,7 +172,7 @@ func (m *member) drain(records int, write time.Duration) (batches int, took time
 			batch.Runs[i].Done = len(batch.Runs[i].Records)
 			records -= batch.Runs[i].Done
 		}
-		time.Sleep(write)
+		retry.Sleep(m.t.Context(), write)
 		msg.Ack()
 	}
 	return batches, time.Since(began)

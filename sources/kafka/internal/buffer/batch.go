@@ -1,0 +1,124 @@
+package buffer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/sources"
+)
+
+// recheckInterval is how often a batch that waits for its flush interval is
+// looked at again, since other tables can make it full without waking it.
+const recheckInterval = 250 * time.Millisecond
+
+// longAgo is an arrival time for which any flush interval has passed.
+var longAgo = time.Unix(0, 0)
+
+// Next blocks until a batch is full or flushInterval old, and returns nil when
+// ctx ends. Every partition with a backlog has records in the batch, so that
+// they can be merged in the source's order.
+//
+// One goroutine calls Next and Finish in turn: a feed has one batch in flight.
+func (f *Feed) Next(ctx context.Context, flushInterval time.Duration) *sources.Batch {
+	for ctx.Err() == nil {
+		batch, wait := f.take(flushInterval)
+		if batch != nil {
+			return batch
+		}
+		f.changed.Wait(ctx, wait)
+	}
+	return nil
+}
+
+// Finish ends the batch in flight, and reports whether any offset moved. Each
+// run's Done records are committed and the rest will be sent again. If the batch
+// was acked, a run that is all done commits its Next too.
+func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
+	f.buffer.mu.Lock()
+	defer f.buffer.mu.Unlock()
+	runs := batch.Runs
+	for _, q := range f.queues {
+		if len(runs) == 0 || runs[0].Partition != q.partition {
+			continue
+		}
+		before := q.committed
+		done := min(max(runs[0].Done, 0), q.inFlight)
+		q.commit(done)
+		if done < q.inFlight {
+			f.arrivedAt = longAgo // The rest has waited once already.
+		} else if acked {
+			q.committed = runs[0].Next
+		}
+		moved = moved || q.committed > before
+		q.inFlight = 0
+		runs = runs[1:]
+	}
+	if f.size == 0 {
+		f.arrivedAt = time.Time{}
+	}
+	f.sentAt = time.Time{}
+	f.buffer.Wake()
+	return moved
+}
+
+// take returns a batch, or how long to wait before looking again.
+func (f *Feed) take(flushInterval time.Duration) (*sources.Batch, time.Duration) {
+	f.buffer.mu.Lock()
+	defer f.buffer.mu.Unlock()
+	if !f.ready() {
+		return nil, time.Hour
+	}
+	if wait := flushInterval - time.Since(f.arrivedAt); wait > 0 && !f.full() {
+		return nil, min(wait, recheckInterval)
+	}
+	batch := &sources.Batch{Table: f.table}
+	limit := f.runLimit()
+	for _, q := range f.queues {
+		if q.uncommitted() {
+			batch.Runs = append(batch.Runs, q.takeRun(limit))
+		}
+	}
+	f.sentAt = time.Now()
+	if limit >= f.size {
+		f.arrivedAt = time.Time{}
+	}
+	return batch, 0
+}
+
+// ready reports whether there is something to send, and each partition that is
+// behind has records to merge with it.
+func (f *Feed) ready() bool {
+	sendable := false
+	for _, q := range f.queues {
+		if q.size == 0 && q.behind() {
+			return false
+		}
+		sendable = sendable || q.uncommitted()
+	}
+	return sendable
+}
+
+// full reports that waiting would not make the batch larger.
+func (f *Feed) full() bool {
+	share := f.share()
+	return f.buffer.exhausted || f.size >= f.buffer.batchLimit() ||
+		slices.ContainsFunc(f.queues, func(q *queue) bool { return q.behind() && !q.hasRoom(share) })
+}
+
+// runLimit divides a batch among the partitions, giving what the short ones leave to the long.
+func (f *Feed) runLimit() int {
+	sizes := make([]int, len(f.queues))
+	for i, q := range f.queues {
+		sizes[i] = q.size
+	}
+	slices.Sort(sizes)
+	left := f.buffer.batchLimit()
+	for i, size := range sizes {
+		if even := left / (len(sizes) - i); size > even {
+			return even
+		}
+		left -= size
+	}
+	return f.size
+}

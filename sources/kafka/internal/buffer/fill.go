@@ -1,0 +1,94 @@
+package buffer
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
+	"github.com/driftgate/driftgate/sources/kafka/internal/recordbatch"
+)
+
+// Result is a broker's answer to a demand, decoded.
+type Result struct {
+	// Chunk was decoded from the demand's Offset on. If nothing came, its Next is that offset.
+	Chunk recordbatch.Chunk
+	// DecodeErr counts as a failed fetch only if nothing came before the damage.
+	DecodeErr error
+	// Start and End are the bounds of the log.
+	Start, End int64
+	// Conclusive is set if the broker would have sent a producer batch of any
+	// size, so that an empty answer does not mean that too little was asked for.
+	Conclusive bool
+}
+
+// DecodeLimit says how much of the answer to a demand may be kept. It depends
+// on the memory that is free, so it is to be asked for just before decoding.
+func (b *Buffer) DecodeLimit(d *Demand) recordbatch.Limit {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	limit := recordbatch.Limit{Soft: d.room, Hard: max(d.room/4*5, b.slack()), RecordSize: d.queue.recordSize}
+	if !d.Backlog {
+		limit.Soft = limit.Hard
+	}
+	return limit
+}
+
+// Fill ends a fetch and takes over its records. It discards them if the feed
+// was closed meanwhile, or gave up earlier records that it must fetch again.
+func (b *Buffer) Fill(d *Demand, result Result) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	q := d.queue
+	q.fetching = false
+	if q.feed.closed || q.next != d.Offset {
+		return
+	}
+	switch {
+	case result.Chunk.Next > d.Offset:
+		q.noteChunk(result.Chunk)
+		q.push(result.Chunk)
+		if q.feed.arrivedAt.IsZero() {
+			q.feed.arrivedAt = now
+		}
+	case result.DecodeErr != nil:
+		q.noteFailure(result.DecodeErr, now)
+		return
+	case q.behind() && d.Backlog:
+		emptyTail := q.noteEmpty(result.Conclusive, now)
+		if emptyTail {
+			q.emptyUpTo = q.end
+		}
+	}
+	q.err = nil
+	q.updateBounds(result.Start, result.End)
+}
+
+// Fail ends a fetch that brought an error. The partition is demanded again
+// after a short delay. An offset that is out of range also restarts the feed.
+func (b *Buffer) Fail(d *Demand, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	d.queue.fetching = false
+	d.queue.noteFailure(err, time.Now())
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		d.queue.feed.restart(partition.Error(d.Partition, err))
+	}
+}
+
+// Announce wakes the feeds that these fetches may have made ready. Fill does
+// not, so that a batch can have all that one response brought.
+func (b *Buffer) Announce(demands []*Demand) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, d := range demands {
+		q := d.queue
+		unblocksOthers := q.emptyUpTo >= q.end && q.feed.size > 0
+		if q.uncommitted() || unblocksOthers {
+			q.feed.changed.Send()
+		}
+	}
+	b.Wake()
+}

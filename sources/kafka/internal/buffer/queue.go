@@ -1,0 +1,157 @@
+package buffer
+
+import (
+	"fmt"
+
+	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
+	"github.com/driftgate/driftgate/sources/kafka/internal/recordbatch"
+)
+
+// queue holds what is fetched of one partition and not yet committed.
+type queue struct {
+	feed      *Feed
+	partition sources.Partition
+	topicID   [16]byte
+
+	chunks   []chunk
+	size     int
+	inFlight int // how many of the first records are in the batch in flight
+
+	committed        int64 // the offset before which all is done
+	committedRecords int64
+	next             int64 // the offset to fetch
+	start, end       int64 // of the log
+	// emptyUpTo is an end before which the log has no more batches, as after
+	// compaction. It only stops the other partitions from waiting, and moves no offset.
+	emptyUpTo int64
+
+	fetchState
+}
+
+// chunk is what one fetch brought. Its records share memory, so it counts in full until the last is committed.
+type chunk struct {
+	records    []sources.Record // those that are not committed, and at least one
+	size       int
+	recordSize int // the mean
+}
+
+func newQueue(f *Feed, at Position) *queue {
+	return &queue{
+		feed:       f,
+		partition:  at.Partition,
+		topicID:    at.TopicID,
+		committed:  at.Committed,
+		next:       at.Committed,
+		start:      at.Start,
+		end:        at.End,
+		fetchState: fetchState{recordSize: 1024, expansion: 2},
+	}
+}
+
+// behind reports whether the partition is known to have records left to fetch.
+func (q *queue) behind() bool { return q.end > max(q.next, q.emptyUpTo) }
+
+// uncommitted reports whether any offset is fetched and not committed, even one with no record.
+func (q *queue) uncommitted() bool { return q.next > q.committed }
+
+// hasRoom is false until an eighth of the share is free, to keep fetches large.
+func (q *queue) hasRoom(share int) bool { return q.size == 0 || q.size <= share/8*7 }
+
+// pendingBytes estimates the size in memory of all that is not committed, fetched or not.
+func (q *queue) pendingBytes() int64 {
+	unfetched := min(max(q.end-q.next, 0), 1<<30)
+	return int64(q.size) + unfetched*int64(q.recordSize)
+}
+
+func (q *queue) push(c recordbatch.Chunk) {
+	q.next = c.Next
+	if len(c.Records) > 0 {
+		q.chunks = append(q.chunks, chunk{records: c.Records, size: c.Size, recordSize: c.Size / len(c.Records)})
+		q.grow(c.Size)
+	}
+}
+
+// grow is the only place that changes a size, so that the three totals agree.
+func (q *queue) grow(bytes int) {
+	q.size += bytes
+	q.feed.size += bytes
+	usage := &q.feed.buffer.usage
+	usage.Current += bytes
+	usage.Peak = max(usage.Peak, usage.Current)
+}
+
+// takeRun puts the first records in flight, up to about limit bytes and at least one.
+func (q *queue) takeRun(limit int) sources.Run {
+	run := sources.Run{Partition: q.partition, Next: q.next, More: q.behind()}
+	var parts [][]sources.Record
+	count := 0
+	for _, c := range q.chunks {
+		n := min(len(c.records), max(limit, 0)/c.recordSize)
+		if count == 0 {
+			n = max(n, 1)
+		}
+		parts = append(parts, c.records[:n:n])
+		count += n
+		limit -= n * c.recordSize
+		if n < len(c.records) {
+			run.Next = c.records[n].Offset
+			run.More = true
+			break
+		}
+	}
+	q.inFlight = count
+	if len(parts) == 1 {
+		run.Records = parts[0]
+	} else if count > 0 {
+		run.Records = make([]sources.Record, 0, count)
+		for _, part := range parts {
+			run.Records = append(run.Records, part...)
+		}
+	}
+	return run
+}
+
+// commit drops the first n records, and moves the committed offset past them.
+func (q *queue) commit(n int) {
+	q.committedRecords += int64(n)
+	for n > 0 {
+		c := &q.chunks[0]
+		dropped := min(n, len(c.records))
+		q.committed = c.records[dropped-1].Offset + 1
+		c.records = c.records[dropped:]
+		n -= dropped
+		if len(c.records) == 0 {
+			q.grow(-c.size)
+			*c = chunk{}
+			q.chunks = q.chunks[1:]
+		}
+	}
+}
+
+// rewind frees the chunks that are not in flight, to be fetched again.
+func (q *queue) rewind() {
+	keep := 0
+	for n := q.inFlight; n > 0; keep++ {
+		n -= len(q.chunks[keep].records)
+	}
+	if keep == len(q.chunks) {
+		return
+	}
+	q.next = q.chunks[keep].records[0].Offset
+	for _, c := range q.chunks[keep:] {
+		q.grow(-c.size)
+	}
+	clear(q.chunks[keep:])
+	q.chunks = q.chunks[:keep]
+}
+
+// updateBounds never moves a bound back, since answers can overtake each other.
+// A log that really got shorter makes the next fetch fail.
+func (q *queue) updateBounds(start, end int64) {
+	q.start = max(q.start, start)
+	q.end = max(q.end, end)
+	if q.start > q.next {
+		q.feed.restart(partition.Error(q.partition, fmt.Errorf("its log now starts at %d, past offset %d", q.start, q.next)))
+	}
+}

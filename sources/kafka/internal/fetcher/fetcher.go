@@ -1,0 +1,200 @@
+// Package fetcher keeps a buffer filled from the brokers. The buffer decides
+// what there is room for, and the fetcher which request on which connection
+// brings it. It knows nothing of tables or of the consumer group.
+package fetcher
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetch"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
+	"github.com/driftgate/driftgate/sources/kafka/internal/recordbatch"
+)
+
+const (
+	// A backlog request takes partitions until it expects backlogTargetBytes.
+	// Its limit leaves room for the last of them.
+	backlogTargetBytes = 4 << 20
+	backlogMaxBytes    = 5 << 20
+	tailMaxBytes       = 1 << 20
+
+	// tailWait is how long a broker holds a fetch that has nothing to return, and
+	// so how late a partition can be in joining the next one.
+	tailWait = 100 * time.Millisecond
+	// tailPace spaces out tail fetches, for each partition that they name.
+	tailPace = 20 * time.Microsecond
+)
+
+// Metadata says which broker leads each partition. Its methods are called
+// concurrently and under the buffer's lock, so they must not block.
+type Metadata interface {
+	// Leader returns the last known leader, which is not Elected if there is none.
+	Leader(sources.Partition) partition.Leader
+	// RefreshSoon is called after a failure, which a change of leader may have caused.
+	RefreshSoon()
+}
+
+// Config is what Run works with. Every field is required.
+type Config struct {
+	Buffer   *buffer.Buffer
+	Metadata Metadata
+	// Backlog fetches records that are known to exist, and Tail waits for new
+	// ones. They are two clients so that a backlog never waits behind a long
+	// poll. Backlog's kgo.HookFetchBatchRead hooks hear of the fetches of both.
+	Backlog, Tail *kgo.Client
+}
+
+// Run fills the buffer until ctx ends, and returns once its requests have
+// ended. It retries every failure, and the buffer's Err reports those that
+// last. A buffer may have only one Run at a time.
+func Run(ctx context.Context, cfg Config) {
+	f := &fetcher{Config: cfg, hooks: batchHooks(cfg.Backlog), busy: map[connection]bool{}}
+	var running sync.WaitGroup
+	defer running.Wait()
+	for f.Buffer.Wait(ctx, tailWait) {
+		for conn, r := range f.plan(time.Now()) {
+			running.Go(func() { f.serve(ctx, conn, r) })
+		}
+	}
+}
+
+type fetcher struct {
+	Config
+	hooks []kgo.HookFetchBatchRead
+
+	mu   sync.Mutex // taken before the buffer's
+	busy map[connection]bool
+}
+
+// connection is one client's connection to one broker. It has at most one request on it.
+type connection struct {
+	node    int32
+	backlog bool
+}
+
+// request is a planned fetch. It has a part for each demand, in the same order.
+type request struct {
+	demands       []*buffer.Demand
+	parts         []fetch.Part
+	expectedBytes int
+}
+
+func (r *request) add(d *buffer.Demand, leader partition.Leader) {
+	r.demands = append(r.demands, d)
+	r.parts = append(r.parts, fetch.Part{Partition: d.Partition, TopicID: d.TopicID, LeaderEpoch: leader.Epoch, Offset: d.Offset, MaxBytes: d.MaxBytes})
+	r.expectedBytes += d.ExpectedBytes
+}
+
+func batchHooks(client *kgo.Client) (found []kgo.HookFetchBatchRead) {
+	hooks, _ := client.OptValue(kgo.WithHooks).([]kgo.Hook)
+	for _, hook := range hooks {
+		if h, ok := hook.(kgo.HookFetchBatchRead); ok {
+			found = append(found, h)
+		}
+	}
+	return found
+}
+
+// plan gives each idle connection the most urgent demands that one response can serve.
+func (f *fetcher) plan(now time.Time) map[connection]*request {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	requests := map[connection]*request{}
+	for _, d := range f.Buffer.Demands(now, f.canFetch) {
+		leader := f.Metadata.Leader(d.Partition)
+		conn := connection{node: leader.Node, backlog: d.Backlog}
+		if !leader.Elected() || f.busy[conn] {
+			continue // The leader has changed since canFetch looked.
+		}
+		r := requests[conn]
+		if r == nil {
+			r = &request{}
+			requests[conn] = r
+		}
+		if !conn.backlog || r.expectedBytes < backlogTargetBytes {
+			r.add(d, leader)
+		}
+	}
+	for conn, r := range requests {
+		f.Buffer.Begin(r.demands)
+		f.busy[conn] = true
+	}
+	return requests
+}
+
+// canFetch reports whether the partition's connection is idle. The caller holds the lock.
+func (f *fetcher) canFetch(p sources.Partition, backlog bool) (bool, error) {
+	leader := f.Metadata.Leader(p)
+	if !leader.Elected() {
+		f.Metadata.RefreshSoon()
+		return false, kerr.LeaderNotAvailable
+	}
+	return !f.busy[connection{node: leader.Node, backlog: backlog}], nil
+}
+
+// serve sends one request, gives the buffer what it brings, and frees the connection.
+func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
+	responses, err := f.send(ctx, conn, r.parts)
+	allEmpty := !slices.ContainsFunc(responses, hasBatches)
+	for i, d := range r.demands {
+		switch {
+		case err != nil:
+			f.fail(d, err)
+		case responses[i] == nil:
+			f.fail(d, partition.ErrNoAnswer)
+		case responses[i].ErrorCode != 0:
+			f.fail(d, kerr.ErrorForCode(responses[i].ErrorCode))
+		default:
+			result := f.decode(conn.node, d, responses[i])
+			// A broker passes its size limits only for the first partition that has records.
+			result.Conclusive = allEmpty || i == 0
+			f.Buffer.Fill(d, result)
+		}
+	}
+	f.Buffer.Announce(r.demands)
+	if !conn.backlog {
+		retry.Sleep(ctx, time.Duration(len(r.demands))*tailPace)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.busy, conn)
+	f.Buffer.Wake()
+}
+
+func (f *fetcher) send(ctx context.Context, conn connection, parts []fetch.Part) ([]*kmsg.FetchResponseTopicPartition, error) {
+	if conn.backlog {
+		return fetch.Send(ctx, f.Backlog, fetch.Request{Node: conn.node, Parts: parts, MaxBytes: backlogMaxBytes})
+	}
+	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: tailWait})
+}
+
+func (f *fetcher) fail(d *buffer.Demand, err error) {
+	f.Buffer.Fail(d, err)
+	f.Metadata.RefreshSoon()
+}
+
+func (f *fetcher) decode(node int32, d *buffer.Demand, response *kmsg.FetchResponseTopicPartition) buffer.Result {
+	result := buffer.Result{Chunk: recordbatch.Chunk{Next: d.Offset}, Start: response.LogStartOffset, End: response.LastStableOffset}
+	if !hasBatches(response) {
+		return result
+	}
+	result.Chunk, result.DecodeErr = recordbatch.Decode(response, d.Offset, f.Buffer.DecodeLimit(d))
+	for _, hook := range f.hooks {
+		hook.OnFetchBatchRead(kgo.BrokerMetadata{NodeID: node}, d.Partition.Topic, d.Partition.Number, result.Chunk.Metrics)
+	}
+	return result
+}
+
+func hasBatches(response *kmsg.FetchResponseTopicPartition) bool {
+	return response != nil && len(response.RecordBatches) > 0
+}
