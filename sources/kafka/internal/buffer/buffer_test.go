@@ -22,7 +22,7 @@ func pair(offset int64) recordbatch.Chunk {
 }
 
 // begin starts the one fetch that the buffer asks for.
-func begin(t *testing.T, b *Buffer) *Demand {
+func begin(t *testing.T, b *Buffer) Demand {
 	t.Helper()
 	demands := b.Demands(time.Now(), anyPartition)
 	require.Len(t, demands, 1)

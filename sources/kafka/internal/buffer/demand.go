@@ -33,25 +33,25 @@ type Filter func(p sources.Partition, backlog bool) (bool, error)
 // Demands shares out the memory anew, and returns the partitions that have room
 // and pass the filter, the most urgent first. It leaves out those that are being
 // fetched or have just failed. One goroutine calls Demands and Begin in turn.
-func (b *Buffer) Demands(now time.Time, filter Filter) []*Demand {
+func (b *Buffer) Demands(now time.Time, filter Filter) []Demand {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.assignWindows(now)
-	var demands []*Demand
+	var demands []Demand
 	for _, f := range b.feeds {
 		if !f.stalled(now) {
 			demands = f.appendDemands(demands, now, filter)
 		}
 	}
 	// A partition that came back empty goes first, where a broker sends a batch of any size.
-	slices.SortStableFunc(demands, func(x, y *Demand) int {
+	slices.SortStableFunc(demands, func(x, y Demand) int {
 		return cmp.Or(cmp.Compare(y.queue.emptyFetches, x.queue.emptyFetches), cmp.Compare(x.queue.size, y.queue.size))
 	})
 	return demands
 }
 
 // Begin keeps the partitions out of later Demands until each has had its Fill or Fail.
-func (b *Buffer) Begin(demands []*Demand) {
+func (b *Buffer) Begin(demands []Demand) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, d := range demands {
@@ -59,7 +59,7 @@ func (b *Buffer) Begin(demands []*Demand) {
 	}
 }
 
-func (f *Feed) appendDemands(demands []*Demand, now time.Time, filter Filter) []*Demand {
+func (f *Feed) appendDemands(demands []Demand, now time.Time, filter Filter) []Demand {
 	share := f.share()
 	for _, q := range f.queues {
 		if q.fetching || now.Before(q.retryAt) {
@@ -89,8 +89,8 @@ func (q *queue) wantsFetch(share int) bool {
 	}
 }
 
-func (q *queue) demand(share int) *Demand {
-	d := &Demand{Partition: q.partition, TopicID: q.topicID, Offset: q.next, Backlog: q.behind(), queue: q}
+func (q *queue) demand(share int) Demand {
+	d := Demand{Partition: q.partition, TopicID: q.topicID, Offset: q.next, Backlog: q.behind(), queue: q}
 	if d.Backlog {
 		d.room = min(share-q.size, share/2)
 		wireRoom := int(float64(d.room) / q.expansion)

@@ -25,7 +25,7 @@ type Result struct {
 
 // DecodeLimit says how much of the answer to a demand may be kept. It depends
 // on the memory that is free, so it is to be asked for just before decoding.
-func (b *Buffer) DecodeLimit(d *Demand) recordbatch.Limit {
+func (b *Buffer) DecodeLimit(d Demand) recordbatch.Limit {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	limit := recordbatch.Limit{Soft: d.room, Hard: max(d.room/4*5, b.slack()), RecordSize: d.queue.recordSize}
@@ -37,7 +37,7 @@ func (b *Buffer) DecodeLimit(d *Demand) recordbatch.Limit {
 
 // Fill ends a fetch and takes over its records. It discards them if the feed
 // was closed meanwhile, or gave up earlier records that it must fetch again.
-func (b *Buffer) Fill(d *Demand, result Result) {
+func (b *Buffer) Fill(d Demand, result Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
@@ -68,7 +68,7 @@ func (b *Buffer) Fill(d *Demand, result Result) {
 
 // Fail ends a fetch that brought an error. The partition is demanded again
 // after a short delay. An offset that is out of range also restarts the feed.
-func (b *Buffer) Fail(d *Demand, err error) {
+func (b *Buffer) Fail(d Demand, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	d.queue.fetching = false
@@ -80,7 +80,7 @@ func (b *Buffer) Fail(d *Demand, err error) {
 
 // Announce wakes the feeds that these fetches may have made ready. Fill does
 // not, so that a batch can have all that one response brought.
-func (b *Buffer) Announce(demands []*Demand) {
+func (b *Buffer) Announce(demands []Demand) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, d := range demands {

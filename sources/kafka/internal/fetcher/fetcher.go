@@ -84,12 +84,12 @@ type connection struct {
 
 // request is a planned fetch. It has a part for each demand, in the same order.
 type request struct {
-	demands       []*buffer.Demand
+	demands       []buffer.Demand
 	parts         []fetch.Part
 	expectedBytes int
 }
 
-func (r *request) add(d *buffer.Demand, leader partition.Leader) {
+func (r *request) add(d buffer.Demand, leader partition.Leader) {
 	r.demands = append(r.demands, d)
 	r.parts = append(r.parts, fetch.Part{Partition: d.Partition, TopicID: d.TopicID, LeaderEpoch: leader.Epoch, Offset: d.Offset, MaxBytes: d.MaxBytes})
 	r.expectedBytes += d.ExpectedBytes
@@ -178,12 +178,12 @@ func (f *fetcher) send(ctx context.Context, conn connection, parts []fetch.Part)
 	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: tailWait})
 }
 
-func (f *fetcher) fail(d *buffer.Demand, err error) {
+func (f *fetcher) fail(d buffer.Demand, err error) {
 	f.Buffer.Fail(d, err)
 	f.Metadata.RefreshSoon()
 }
 
-func (f *fetcher) decode(node int32, d *buffer.Demand, response *kmsg.FetchResponseTopicPartition) buffer.Result {
+func (f *fetcher) decode(node int32, d buffer.Demand, response *kmsg.FetchResponseTopicPartition) buffer.Result {
 	result := buffer.Result{Chunk: recordbatch.Chunk{Next: d.Offset}, Start: response.LogStartOffset, End: response.LastStableOffset}
 	if !hasBatches(response) {
 		return result
