@@ -28,6 +28,9 @@ func ParseSchemaJSON(text string) (gjson.Result, error) {
 	case !utf8.ValidString(text) || !json.Valid([]byte(text)):
 		return gjson.Result{}, errors.New("it is not valid JSON")
 	}
+	// gjson is no faster here: about 160 µs for a schema against encoding/json's 100 µs, in
+	// package connect's BenchmarkWalkJSON. But a schema is parsed once, and its defaults
+	// go to the transcoder, which reads gjson's values.
 	return gjson.Parse(text), nil
 }
 
