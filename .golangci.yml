@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [stack, warehouses, release]
+  build-tags: [stack, warehouses, release, compat]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, nolintlint, revive, unconvert, unparam]

@@ -1,7 +1,7 @@
 GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test test-stack test-warehouses test-release chaos bench lint dist
+.PHONY: build demo test test-stack test-warehouses test-release test-compat chaos bench lint dist
 
 build: ## bin/driftgate
 	go build -o bin/driftgate ./cmd/driftgate
@@ -11,7 +11,7 @@ demo: build ## the whole story, with nothing else to install
 
 test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
 	$(GOTESTSUM) --format pkgname -- -timeout 15m -parallel 4 ./...
-	@echo "Left out: real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release)."
+	@echo "Left out: real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh
@@ -25,6 +25,9 @@ test-warehouses: ## Snowflake and BigQuery, on their emulators
 test-release: ## go install, the archive and the library, from a clone of HEAD
 	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -tags release ./internal/e2e/release
 
+test-compat: ## the Go API, the commands and the stored data of the last release, against the working tree
+	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -parallel 4 -tags compat ./internal/e2e/compat
+
 chaos: ## a short fault campaign; ARGS="-faults 200 -seed 2" runs a longer one
 	scripts/install-stack.sh
 	go test -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
@@ -37,7 +40,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go build ./...
 	CGO_ENABLED=0 go build ./...
-	go vet -tags stack,warehouses,release ./...
+	go vet -tags stack,warehouses,release,compat ./...
 	$(GOLANGCI_LINT) run ./...
 
 dist: ## dist/driftgate_VERSION_OS_ARCH.tar.gz

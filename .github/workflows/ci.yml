@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # make test-compat builds the last release from the history.
       - name: Trust the checkout, which another user made
         run: git config --global --add safe.directory '*'
       - uses: actions/cache@v4
