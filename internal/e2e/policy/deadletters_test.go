@@ -124,7 +124,12 @@ func TestReplayPastALetterThatIsStillBadKeepsNoOldLargeValue(t *testing.T) {
 		r.Flows()
 		r.Restart("rules: {type_widened: keep}")
 		r.Flows()
-		r.Command(0, "dlq", "replay", rig.Pipeline)
+		r.Command(3, "dlq", "replay", rig.Pipeline)
 		assert.Equal(t, "NULL|2|body", selected(r, "SELECT body, n, _dg_unavailable FROM public.t"))
+		assert.EqualValues(t, "degraded", r.Status().Status)
+
+		r.Exec("ALTER TABLE public.t ALTER COLUMN n TYPE bigint")
+		r.Command(0, "dlq", "replay", rig.Pipeline)
+		assert.Equal(t, "new|2|NULL", selected(r, "SELECT body, n, _dg_unavailable FROM public.t"))
 	})
 }

@@ -16,6 +16,8 @@ type outcome int
 const (
 	// written is a record that is in the rows or the truncations.
 	written outcome = iota
+	// writtenInPart is one that is in the rows, without an unchanged large value that a dead letter may have set.
+	writtenInPart
 	// skipped is one that changes no row.
 	skipped
 	// rejected is one that a verdict sends to the dead-letter topic, for the head's reason.
@@ -202,6 +204,9 @@ func (b *builder) takeRow(h *head, bound *binding) outcome {
 	b.counts[op]++
 	if h.stream.Latest.Before(&h.at) {
 		h.stream.Latest = h.at
+	}
+	if record.Unsure && bound.rows.Inherits(&h.Event) {
+		return writtenInPart
 	}
 	return written
 }

@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -14,60 +15,126 @@ import (
 
 // Letters is the input of a replay: a table's dead letters, some at a time. Only
 // those with a live note are tried, so none overwrites a later change of its key.
+//
+// The dead-letter topic may hold a key's letters more than once and in any order.
+// They are tried in the order of their notes, which is the source's.
 type Letters struct {
-	keys  map[control.Origin]notes.Key
-	notes map[notes.Key][]sinks.Note
-	seen  map[control.Origin]bool
+	chains []*chain
+	wanted map[letterID][]link
 
-	runs  []sources.Run
+	runs []sources.Run
+	// links has the link of each record of the runs.
+	links map[sources.Partition][]link
 	bytes int
 	// StillRejected is why the last of the letters that could not be written was not.
 	StillRejected string
 }
 
+type letterID struct {
+	origin      control.Origin
+	fingerprint string
+}
+
+// chain is the letters of one key. Those that are live are always its last ones.
+type chain struct {
+	key   notes.Key
+	notes []sinks.Note
+	// records has the letters that were read before an earlier one, and queued counts those that no longer wait.
+	records []*sources.Record
+	queued  int
+}
+
+type link struct {
+	chain *chain
+	index int
+}
+
 // NewLetters returns an input with no letter yet, for a table with these notes.
 func NewLetters(live []sinks.Note) *Letters {
-	l := &Letters{keys: map[control.Origin]notes.Key{}, notes: map[notes.Key][]sinks.Note{}, seen: map[control.Origin]bool{}}
+	l := &Letters{wanted: map[letterID][]link{}, links: map[sources.Partition][]link{}}
+	byKey := map[notes.Key]*chain{}
 	for _, n := range live {
 		key := notes.KeyOf(n)
-		l.keys[control.Origin{Topic: n.Topic, Partition: n.Partition, Offset: n.Offset}] = key
-		l.notes[key] = append(l.notes[key], n)
+		if byKey[key] == nil {
+			byKey[key] = &chain{key: key}
+			l.chains = append(l.chains, byKey[key])
+		}
+		byKey[key].notes = append(byKey[key].notes, n)
+	}
+	for _, c := range l.chains {
+		slices.SortStableFunc(c.notes, func(a, b sinks.Note) int {
+			return cmp.Or(cmp.Compare(notes.TagOf(a).Generation, notes.TagOf(b).Generation), cmp.Compare(a.Offset, b.Offset))
+		})
+		c.records = make([]*sources.Record, len(c.notes))
+		for i, n := range c.notes {
+			id := letterID{control.Origin{Topic: n.Topic, Partition: n.Partition, Offset: n.Offset}, notes.TagOf(n).Fingerprint}
+			l.wanted[id] = append(l.wanted[id], link{c, i})
+		}
 	}
 	return l
 }
 
-// Add keeps a copy of a letter if it is to be tried, and returns how many bytes are kept.
+// Add keeps a copy of a letter if it is to be tried. It returns how many bytes are ready for that.
 func (l *Letters) Add(letter sources.DeadLetter) (bytes int) {
 	origin := control.Origin{Topic: letter.Origin.Topic, Partition: letter.Origin.Number, Offset: letter.Record.Offset}
-	if _, live := l.keys[origin]; !live || l.seen[origin] {
-		return l.bytes
+	for _, id := range []letterID{{origin, ""}, {origin, notes.Fingerprint(letter.Record)}} {
+		for _, at := range l.wanted[id] {
+			c := at.chain
+			c.records[at.index] = cloneRecord(letter.Record)
+			for c.queued < len(c.records) && c.records[c.queued] != nil {
+				l.queueNext(c)
+			}
+		}
+		delete(l.wanted, id)
 	}
-	l.seen[origin] = true // a letter is written at least once
-	at := slices.IndexFunc(l.runs, func(run sources.Run) bool { return run.Partition == letter.Origin })
-	if at < 0 {
-		at = len(l.runs)
-		l.runs = append(l.runs, sources.Run{Partition: letter.Origin})
-	}
-	l.runs[at].Records = append(l.runs[at].Records, cloneRecord(letter.Record))
-	l.bytes += len(letter.Record.Key) + len(letter.Record.Value)
 	return l.bytes
 }
 
+// NoMore readies the letters that wait for an earlier one, which the topic no longer has.
+func (l *Letters) NoMore() {
+	for _, c := range l.chains {
+		for c.queued < len(c.records) {
+			l.queueNext(c)
+		}
+	}
+}
+
+// queueNext moves a chain's next letter, if that was read, to its partition's run.
+func (l *Letters) queueNext(c *chain) {
+	at := link{c, c.queued}
+	record, note := c.records[at.index], c.notes[at.index]
+	c.records[at.index] = nil
+	c.queued++
+	if record == nil {
+		return
+	}
+	partition := sources.Partition{Topic: note.Topic, Number: note.Partition}
+	run := slices.IndexFunc(l.runs, func(run sources.Run) bool { return run.Partition == partition })
+	if run < 0 {
+		run = len(l.runs)
+		l.runs = append(l.runs, sources.Run{Partition: partition})
+	}
+	l.runs[run].Records = append(l.runs[run].Records, *record)
+	l.links[partition] = append(l.links[partition], at)
+	l.bytes += len(record.Key) + len(record.Value)
+}
+
 // cloneRecord copies a record out of the buffers of its source.
-func cloneRecord(r sources.Record) sources.Record {
+func cloneRecord(r sources.Record) *sources.Record {
 	r.Key = slices.Clone(r.Key)
 	r.Value = slices.Clone(r.Value)
 	r.Headers = slices.Clone(r.Headers)
 	for i, h := range r.Headers {
 		r.Headers[i] = sources.Header{Key: strings.Clone(h.Key), Value: slices.Clone(h.Value)}
 	}
-	return r
+	return &r
 }
 
-// Drop forgets the letters that were added, once they have been tried.
+// Drop forgets the letters that were ready, once they have been tried.
 func (l *Letters) Drop() {
 	l.runs = nil
 	l.bytes = 0
+	clear(l.links)
 }
 
 // Advance implements Input.
@@ -88,22 +155,23 @@ func (l *Letters) open(progress *order.Progress) (heads []*head, bytes int) {
 
 func (l *Letters) read(ctx context.Context, b *builder, h *head) error { return h.readFramed(ctx, b) }
 
+// earlier counts the live notes of a head's key that precede its own. It is negative if its own is no longer live.
+func (l *Letters) earlier(b *builder, h *head) (link, int) {
+	at := l.links[h.run.Partition][h.next]
+	return at, b.txn.Notes.Count(at.chain.key) - len(at.chain.notes[at.index:])
+}
+
 func (l *Letters) missedChange(b *builder, h *head) bool {
-	key := l.keys[h.origin()]
-	earlier := b.txn.Notes.Count(key)
-	for _, n := range l.notes[key] {
-		if n.Offset >= h.raw.Offset {
-			earlier--
-		}
-	}
+	_, earlier := l.earlier(b, h)
 	return earlier > 0
 }
 
-// settle never stops the table: a letter that cannot be written just keeps its note.
+// settle never stops the table: a letter that cannot be written whole just keeps its note.
 func (l *Letters) settle(b *builder, h *head, o outcome) bool {
 	switch o {
 	case written, skipped:
 		l.supersede(b, h)
+	case writtenInPart:
 	case rejected, held:
 		l.StillRejected = h.reason
 	case bad, oldKey:
@@ -116,14 +184,12 @@ func (l *Letters) settle(b *builder, h *head, o outcome) bool {
 
 // supersede clears the notes of a key up to a letter that is dealt with.
 func (l *Letters) supersede(b *builder, h *head) {
-	key := l.keys[h.origin()]
-	if b.txn.Notes.Count(key) == 0 {
+	at, earlier := l.earlier(b, h)
+	if earlier < 0 {
 		return
 	}
-	b.txn.Notes.Clear(key)
-	for _, n := range l.notes[key] {
-		if n.Offset > h.raw.Offset {
-			b.txn.Notes.Add(key, n)
-		}
+	b.txn.Notes.Clear(at.chain.key)
+	for _, later := range at.chain.notes[at.index+1:] {
+		b.txn.Notes.Add(at.chain.key, later)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/notes"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
-	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -105,6 +104,10 @@ func (firstTry) settle(b *builder, h *head, o outcome) bool {
 		if !b.txn.Notes.NoneLive() {
 			supersede(b, h)
 		}
+	case writtenInPart:
+		if b.CanReject { // A replay needs it too, to put it over the letter that has the value.
+			deadLetter(b, h, "it leaves a large value unchanged that an earlier dead letter may have set")
+		}
 	case skipped:
 	case rejected:
 		deadLetter(b, h, h.reason)
@@ -152,9 +155,8 @@ func rejectBad(b *builder, h *head) bool {
 }
 
 func deadLetter(b *builder, h *head, reason string) {
-	b.txn.Letters = append(b.txn.Letters, sources.DeadLetter{
-		Record: *h.raw, Origin: h.run.Partition, Pipeline: b.Report.Pipeline, Table: b.Report.Route.Table, Reason: reason,
-	})
-	key, origin := noteKey(b, h), h.origin()
-	b.txn.Notes.Add(key, sinks.Note{Key: key.String(), Topic: origin.Topic, Partition: origin.Partition, Offset: origin.Offset, Reason: reason})
+	letter := sources.DeadLetter{Record: *h.raw, Origin: h.run.Partition, Pipeline: b.Report.Pipeline, Table: b.Report.Route.Table, Reason: reason}
+	b.txn.Letters = append(b.txn.Letters, letter)
+	key := noteKey(b, h)
+	b.txn.Notes.Add(key, notes.New(key, letter, b.State.Generation))
 }

@@ -87,6 +87,8 @@ type Blocker struct {
 	TruncateRule *policy.Rule
 	// Notices are what its schema has that an operator should know.
 	Notices []string
+	// KeyHasNames is as in decode.Plan.
+	KeyHasNames bool
 
 	plan *decode.Plan
 }

@@ -91,6 +91,12 @@ func (s *State) KeyRecoded(seen Sighting) bool {
 	return slices.ContainsFunc(history[era+1:], func(later Entry) bool { return !sameKeyBytes(seen.Shape, later.Shape) })
 }
 
+// KeyRenamed reports whether a shape that was accepted after a sighting has other names for the key's columns.
+func (s *State) KeyRenamed(seen Sighting) bool {
+	later := s.Histories[seen.Record.Topic][s.Era(seen.Record.Topic, seen.At)+1:]
+	return slices.ContainsFunc(later, func(e Entry) bool { return !slices.Equal(seen.Shape.Key, e.Shape.Key) })
+}
+
 func sameKeyBytes(a, b schemas.Shape) bool {
 	if len(a.Key) != len(b.Key) {
 		return false

@@ -45,7 +45,8 @@ func Record(f Facts, b *assemble.Blocker, settled bool) Decision {
 
 // Letter decides on a dead letter that blocks a replay. What the policy does not let through stays rejected.
 func Letter(f Facts, b *assemble.Blocker) Decision {
-	if b.Op != schemas.OpTruncate && f.State.Mode() != policy.Append && f.State.KeyRecoded(b.Seen) {
+	recoded := f.State.KeyRecoded(b.Seen) || b.KeyHasNames && f.State.KeyRenamed(b.Seen)
+	if recoded && b.Op != schemas.OpTruncate && f.State.Mode() != policy.Append {
 		return goOn(assemble.Fate{Reject: "the key's type or columns have changed since, so a newer change of the row cannot be ruled out"})
 	}
 	return f.judge(b, func(c catalog.Case, v catalog.Verdict) Decision {

@@ -50,6 +50,8 @@ type Plan struct {
 	*schemas.Plan
 	// Expanded has the layout that each nested field was compiled with.
 	Expanded map[string]bool
+	// KeyHasNames is set where a key's bytes spell out its columns' names, as in Connect's JSON.
+	KeyHasNames bool
 }
 
 // Compile returns the plan for a pair of schemas. A plan depends on the table's

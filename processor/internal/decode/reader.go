@@ -98,5 +98,11 @@ func (r *Reader) planFor(key, value *schemas.Schema) (*Plan, error) {
 			return nil, &ReusedIDError{id}
 		}
 	}
-	return r.decoder.Compile(r.state, PlanKey{Topic: r.topic, Key: key, Value: value})
+	plan, err := r.decoder.Compile(r.state, PlanKey{Topic: r.topic, Key: key, Value: value})
+	if err != nil {
+		return nil, err
+	}
+	id, _ := r.decoder.registry.Last(true)
+	plan.KeyHasNames = key != nil && key != schemas.RawKey && id == ""
+	return plan, nil
 }

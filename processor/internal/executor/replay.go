@@ -36,6 +36,7 @@ func replay(ctx context.Context, t *Table) (*decide.Replayed, error) {
 	case readErr != nil:
 		return nil, report.Blame(report.Broker, readErr)
 	}
+	letters.NoMore()
 	err = writeLetters(ctx, t, letters)
 	return &decide.Replayed{Tried: len(live), StillRejected: letters.StillRejected}, err
 }

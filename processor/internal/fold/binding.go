@@ -118,6 +118,15 @@ func (l *Layout) bindTable(t *tableLayout, stream string, shape schemas.Shape, e
 	return b, nil
 }
 
+// Inherits reports whether an update leaves a stored value as it is.
+func (b *Binding) Inherits(e *schemas.Event) bool {
+	if e.Op == schemas.OpInsert || removes(e.Op) {
+		return false
+	}
+	return slices.ContainsFunc(b.main.moves, func(m move) bool { return e.Values[m.from].State() == schemas.Unchanged }) ||
+		slices.ContainsFunc(b.children, func(c childBinding) bool { return c.from >= 0 && e.Children[c.from].State == schemas.Unchanged })
+}
+
 // fill moves a record's values into a row. It reports whether any is neither Present nor Null.
 func (b *rowBinding) fill(row, values []schemas.Value, arena *schemas.Arena) (partial bool, err error) {
 	for i := range b.moves {
