@@ -39,9 +39,18 @@ type Run struct {
 	// gate then writes nothing of the other runs once this one is used up, since
 	// the partition's next record might be earlier.
 	More bool
+	// LeaderEpochs says which of the partition's leaders wrote each offset up to
+	// Next, in ascending order. It is empty if the source does not know.
+	LeaderEpochs []LeaderEpoch
 
 	// Done is set by the gate: how many Records are committed. The source sends the rest again.
 	Done int
+}
+
+// LeaderEpoch is the term of one leader of a partition. It lasts from an offset until the next term.
+type LeaderEpoch struct {
+	Epoch int32
+	From  int64
 }
 
 // Batch is what one message of a batching source carries: a run for each

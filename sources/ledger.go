@@ -38,12 +38,19 @@ type Log struct {
 	// TimeAt returns the timestamp of the partition's first record at or after
 	// an offset, or the zero time if there is none.
 	TimeAt func(ctx context.Context, offset int64) (time.Time, error)
+	// EpochEnd, unless it is nil, returns the offset after the last record that the
+	// partition has of a leader epoch or an earlier one, or -1 if the broker cannot
+	// tell. A reader that got further in that epoch has read a tail that was lost.
+	EpochEnd func(ctx context.Context, epoch int32) (int64, error)
 }
 
 // Grant is a member's hold on a table.
 type Grant struct {
 	// Offsets has the next offset to read for each of the logs.
 	Offsets []int64
+	// LeaderEpochs has the epoch of the record before each of the Offsets, or -1.
+	// It may be empty. A source that finds its log cut there acquires the table again.
+	LeaderEpochs []int32
 	// Void is closed when the offsets no longer hold, as when another writer has
 	// claimed the table. The source drops what it has read, ends Acquire's
 	// context, makes sure that the table is still its own, and acquires it again.
