@@ -6,8 +6,12 @@ import "errors"
 // given or, from a ProgressComparer, that the stored progress is not the one expected.
 var ErrFenced = errors.New("another writer has claimed the table")
 
-// ErrStale means that the destination's columns changed, or the table went, since it was described.
+// ErrStale means that the destination's columns changed, or the table went or was emptied, since it was described.
 var ErrStale = errors.New("the destination table changed since it was described")
+
+// ErrTooSlow means that the warehouse gave up on a write for the time that it took,
+// and committed nothing of it. The gate tries again with fewer rows.
+var ErrTooSlow = errors.New("the write took longer than the warehouse allows")
 
 // BlockedError means that DDL cannot run until a person acts.
 type BlockedError struct {

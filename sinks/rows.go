@@ -26,6 +26,9 @@ type Rows struct {
 	// Table is the picture that the batch was built for. If the table is no
 	// longer so, Write fails with ErrStale.
 	Table *Table
+	// Occupied says that the table had rows when the transaction began. If a sink
+	// that is a RowCounter finds none, Write fails with ErrStale.
+	Occupied bool
 	// Columns are the columns to write, some of Table's. The others keep their
 	// values or take their defaults.
 	Columns []Column

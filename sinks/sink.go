@@ -45,7 +45,7 @@ type Sink interface {
 
 // Tx is one transaction of rows and offsets. Its calls take effect in order, and
 // are done with their arguments when they return. Begin or any call may fail
-// with ErrFenced, ErrStale or a *DataError, and then nothing is committed.
+// with ErrFenced, ErrStale, ErrTooSlow or a *DataError, and then nothing is committed.
 type Tx interface {
 	// Write applies rows. Even with none, it checks that their table is as described.
 	Write(ctx context.Context, rows *Rows) error
@@ -96,6 +96,13 @@ type Dialect interface {
 type ProgressComparer interface {
 	BeginFrom(ctx context.Context, lease Lease, from []byte) (Tx, error)
 	AlterFrom(ctx context.Context, from []byte, next Checkpoint, steps []Step) error
+}
+
+// RowCounter is a sink that counts a table's rows. With it the gate notices a
+// destination that was emptied by hand, and compares a rebuilt copy with the old one.
+type RowCounter interface {
+	// CountRows stops counting at most, unless that is 0. A table that does not exist has no rows.
+	CountRows(ctx context.Context, name Name, most int64) (int64, error)
 }
 
 // Metered is a sink whose warehouse bills for each statement, or for the time that
