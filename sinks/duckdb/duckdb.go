@@ -33,7 +33,7 @@ const (
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a DuckDB file. It is a sinks.Sink, a sinks.ProgressComparer and a sinks.Querier.
+// Sink is a DuckDB file. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Querier.
 type Sink struct {
 	file  *file
 	close func() error
@@ -42,6 +42,7 @@ type Sink struct {
 var (
 	_ sinks.Sink             = (*Sink)(nil)
 	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.RowCounter       = (*Sink)(nil)
 	_ sinks.Querier          = (*Sink)(nil)
 )
 

@@ -13,6 +13,7 @@ import (
 type Sink struct {
 	sinks.Sink
 	sinks.ProgressComparer
+	sinks.RowCounter
 	sinks.Querier
 }
 

@@ -26,6 +26,8 @@ type tx struct {
 	mu sync.Mutex
 	*session
 	unavailable int
+	// foundEmpty has each table that was touched, and whether it was seen to be empty before that.
+	foundEmpty map[sinks.Name]bool
 	// err is why the transaction ended.
 	err error
 }
@@ -48,6 +50,7 @@ func (t *tx) start(ctx context.Context) (err error) {
 		t.file.work.Release(1)
 		return err
 	}
+	t.foundEmpty = map[sinks.Name]bool{}
 	if err := t.begin(ctx); err != nil {
 		return err
 	}
@@ -105,13 +108,22 @@ func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
 		case now.table == nil || now.table.Version != rows.Table.Version:
 			return fmt.Errorf("%s: %w", rows.Table.Name, sinks.ErrStale)
 		}
+		if err := t.touch(ctx, rows.Table.Name, rows.Occupied); err != nil {
+			return err
+		}
+		if rows.Occupied && t.foundEmpty[rows.Table.Name] {
+			return fmt.Errorf("%s is empty: %w", rows.Table.Name, sinks.ErrStale)
+		}
 		return writeError(t.write(ctx, rows, now), rows.Table.Name)
 	})
 }
 
 func (t *tx) Truncate(ctx context.Context, truncation sinks.Truncation) error {
 	return t.do(ctx, func() error {
-		_, err := t.Exec(ctx, build.Truncate(truncation))
+		err := t.touch(ctx, truncation.Table, true)
+		if err == nil {
+			_, err = t.Exec(ctx, build.Truncate(truncation))
+		}
 		if hasType(err, driver.ErrorTypeBinder) { // a bookkeeping column has gone
 			return fmt.Errorf("%s: %w", truncation.Table, sinks.ErrStale)
 		}

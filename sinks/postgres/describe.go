@@ -36,6 +36,15 @@ const columnsSQL = `WITH RECURSIVE base AS (
 const indexesSQL = `SELECT array_to_string((indkey::int2[])[0:indnkeyatts - 1], ' '), indisunique AND indimmediate
 	FROM pg_index WHERE indrelid = to_regclass($1) AND indisvalid AND indpred IS NULL`
 
+// familySQL starts a query of a table with its partitions and child tables.
+const familySQL = `WITH RECURSIVE family (member) AS (
+	SELECT to_regclass($1)::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member) `
+
+// heapSQL tells whether PostgreSQL's own storage holds the rows. Extensions that keep
+// them elsewhere, in another access method or in child tables, may refuse to show a ctid.
+const heapSQL = familySQL + `SELECT bool_and(relkind = 'p' OR amname IS NOT DISTINCT FROM 'heap' AND NOT relhassubclass)
+	FROM family JOIN pg_class c ON c.oid = member LEFT JOIN pg_am a ON a.oid = relam`
+
 // layout is what a write must know of a table beyond its sinks.Table.
 type layout struct {
 	table sinks.Table
@@ -44,6 +53,9 @@ type layout struct {
 	generated, computed []string
 	indexes             []index
 	rowSecurity         bool
+	heap                bool
+	// rowPlace is the ctid at which a row was last seen.
+	rowPlace atomic.Pointer[string]
 	// copyPause is the number of batches for which Insert rows will be merged.
 	copyPause atomic.Int32
 }
@@ -79,12 +91,15 @@ func (c *session) describe(ctx context.Context, name sinks.Name) (*sinks.Table, 
 func (c *session) layout(ctx context.Context, name sinks.Name) (*layout, error) {
 	quoted := build.Table(name)
 	version, columns, indexes := c.queueSQL(versionSQL, quoted), c.queueSQL(columnsSQL, quoted), c.queueSQL(indexesSQL, quoted)
+	heap := c.queueSQL(heapSQL, quoted)
 	results, err := c.flush(ctx)
 	if err != nil || len(results[version].Rows) == 0 {
 		return nil, err
 	}
 	head := textRows(results[version])[0]
 	l := &layout{casts: map[string]string{}, rowSecurity: head[1] == "t"}
+	l.heap = textRows(results[heap])[0][0] == "t"
+	l.rowPlace.Store(new(firstPlace))
 	l.table = sinks.Table{Name: name, Version: head[0], NeedsKey: func(key []string) bool { return !l.hasKey(key) }}
 	names := map[string]string{}
 	for _, row := range textRows(results[columns]) {

@@ -28,7 +28,7 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer and a sinks.Querier.
+// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Querier.
 type Sink struct {
 	pool *pgxpool.Pool
 
@@ -39,6 +39,7 @@ type Sink struct {
 var (
 	_ sinks.Sink             = (*Sink)(nil)
 	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.RowCounter       = (*Sink)(nil)
 	_ sinks.Querier          = (*Sink)(nil)
 )
 

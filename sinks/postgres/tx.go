@@ -23,6 +23,7 @@ type tx struct {
 	// fence is the index of the fence's result while that is still to come, else -1.
 	fence       int
 	unavailable int
+	tables      map[sinks.Name]held
 	// err is why the transaction ended.
 	err error
 }
@@ -44,7 +45,7 @@ func (s *Sink) begin(ctx context.Context, lease sinks.Lease, origin sqlgen.Origi
 	}
 	c.begin(writeLockWait)
 	fence := c.queue(build.StartingAt(build.Fence(lease), origin))
-	return &tx{sink: s, lease: lease, origin: origin, session: c, fence: fence}, nil
+	return &tx{sink: s, lease: lease, origin: origin, session: c, fence: fence, tables: map[sinks.Name]held{}}, nil
 }
 
 // send makes a round trip, and checks the fence if that was part of it.
@@ -78,54 +79,38 @@ func (t *tx) end(reason error) {
 }
 
 func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
-	return t.do(func() error {
-		l, err := t.lock(ctx, rows.Table)
-		if err == nil && len(rows.Ops) > 0 {
-			err = newWriter(t, l, rows).write(ctx)
-		}
-		return writeError(err, rows.Table.Name)
-	})
+	return t.do(func() error { return writeError(t.write(ctx, rows), rows.Table.Name) })
 }
 
-// lock holds off DDL on the table until the transaction ends, and returns its
-// layout if it is as described.
-func (t *tx) lock(ctx context.Context, table *sinks.Table) (*layout, error) {
-	t.queueSQL("LOCK TABLE " + build.Table(table.Name) + " IN ROW EXCLUSIVE MODE")
-	at := t.queueSQL(versionSQL, build.Table(table.Name))
-	results, err := t.send(ctx)
-	if err != nil {
-		return nil, err
+func (t *tx) write(ctx context.Context, rows *sinks.Rows) error {
+	found, err := t.lock(ctx, rows.Table.Name, rows.Occupied)
+	switch {
+	case err != nil:
+		return err
+	case found.version != rows.Table.Version:
+		return sinks.ErrStale
+	case rows.Occupied && found.empty:
+		return fmt.Errorf("it is empty: %w", sinks.ErrStale)
 	}
-	if found := results[at].Rows; len(found) == 0 || string(found[0][0]) != table.Version {
-		return nil, sinks.ErrStale
+	l, err := t.layoutAt(ctx, rows.Table.Name, found.version)
+	if err != nil || len(rows.Ops) == 0 {
+		return err
 	}
-	t.sink.mu.Lock()
-	l := t.sink.layouts[table.Name]
-	t.sink.mu.Unlock()
-	if l != nil && l.table.Version == table.Version {
-		return l, nil
-	}
-	if l, err = t.layout(ctx, table.Name); err != nil {
-		return nil, err
-	}
-	if l == nil || l.table.Version != table.Version {
-		return nil, sinks.ErrStale
-	}
-	t.sink.mu.Lock()
-	t.sink.layouts[table.Name] = l
-	t.sink.mu.Unlock()
-	return l, nil
+	return newWriter(t, l, rows).write(ctx)
 }
 
 func (t *tx) Truncate(ctx context.Context, truncation sinks.Truncation) error {
-	return t.do(func() error {
-		if _, err := t.send(ctx); err != nil { // a fenced owner should not scan the table first
-			return writeError(err, truncation.Table)
-		}
-		t.plan(false)
-		_, err := t.Exec(ctx, build.Truncate(truncation))
-		return writeError(err, truncation.Table)
-	})
+	return t.do(func() error { return writeError(t.truncate(ctx, truncation), truncation.Table) })
+}
+
+func (t *tx) truncate(ctx context.Context, truncation sinks.Truncation) error {
+	// A later Write may ask whether the table had rows before this.
+	if _, err := t.lock(ctx, truncation.Table, true); err != nil {
+		return err
+	}
+	t.plan(false)
+	_, err := t.Exec(ctx, build.Truncate(truncation))
+	return err
 }
 
 // plan makes the next statements look each row up in an index, or frees them
@@ -138,7 +123,8 @@ func (t *tx) plan(seek bool) {
 	}
 	t.queueSQL(`SELECT set_config('enable_hashjoin', $1, true), set_config('enable_mergejoin', $1, true),
 		set_config('enable_seqscan', $1, true), set_config('enable_bitmapscan', $1, true),
-		set_config('enable_material', $1, true), set_config('enable_memoize', $1, true)`, others)
+		set_config('enable_material', $1, true), set_config('enable_memoize', $1, true),
+		set_config('enable_tidscan', 'on', true)`, others)
 }
 
 func (t *tx) Note(ctx context.Context, cleared []string, added []sinks.Note) error {

@@ -15,6 +15,7 @@ const (
 	Checkpoints Call = "Checkpoints"
 	Notes       Call = "Notes"
 	Describe    Call = "Describe"
+	CountRows   Call = "CountRows"
 	Alter       Call = "Alter"
 	Begin       Call = "Begin"
 	Write       Call = "Write"

@@ -25,6 +25,7 @@ type Sink struct {
 var (
 	_ sinks.Sink             = (*Sink)(nil)
 	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.RowCounter       = (*Sink)(nil)
 )
 
 // New returns an empty warehouse.
@@ -44,6 +45,17 @@ func (s *Sink) Close() error { return nil }
 func (s *Sink) Describe(ctx context.Context, name sinks.Name) (*sinks.Table, error) {
 	return answer(ctx, s, Describe, func() (*sinks.Table, error) {
 		return s.committed.Load().tables[name].describe(name), nil
+	})
+}
+
+// CountRows implements sinks.RowCounter.
+func (s *Sink) CountRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
+	return answer(ctx, s, CountRows, func() (int64, error) {
+		count := s.committed.Load().countRows(name)
+		if most > 0 {
+			count = min(count, most)
+		}
+		return count, nil
 	})
 }
 

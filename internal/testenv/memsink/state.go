@@ -32,3 +32,11 @@ func (s *state) clone() *state {
 		restores: s.restores,
 	}
 }
+
+func (s *state) countRows(name sinks.Name) int64 {
+	t := s.tables[name]
+	if t == nil {
+		return 0
+	}
+	return int64(len(t.rows))
+}

@@ -3,6 +3,7 @@ package memsink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -53,7 +54,13 @@ func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
 		if err != nil {
 			return err
 		}
-		return t.add(b.apply)
+		occupied := rows.Occupied
+		return t.add(func(draft *state) (int, error) {
+			if occupied && t.base.countRows(b.table) == 0 {
+				return 0, fmt.Errorf("%s is empty: %w", b.table, sinks.ErrStale)
+			}
+			return b.apply(draft)
+		})
 	})
 }
 

@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// held is what a transaction found when it locked a table.
+type held struct {
+	version string
+	// empty is set if the table was searched before the transaction's first change to it, and had no row.
+	empty bool
+}
+
+// lock holds off DDL on a table until the transaction ends. The first lock of a
+// table searches it for a row, if asked to, in the same round trip.
+func (t *tx) lock(ctx context.Context, name sinks.Name, search bool) (held, error) {
+	found, again := t.tables[name]
+	search = search && !again
+	known := t.sink.knownLayout(name)
+	t.queueSQL("LOCK TABLE " + build.Table(name) + " IN ROW EXCLUSIVE MODE")
+	version := t.queueSQL(versionSQL, build.Table(name))
+	var row int
+	if search {
+		row = t.queueRowSearch(name, known)
+	}
+	results, err := t.send(ctx)
+	if err != nil {
+		return held{}, err
+	}
+	if len(results[version].Rows) == 0 {
+		return held{}, sinks.ErrStale
+	}
+	found.version = textRows(results[version])[0][0]
+	if search {
+		place := textRows(results[row])[0][0]
+		found.empty = place == ""
+		if known != nil && !found.empty {
+			known.rowPlace.Store(&place)
+		}
+	}
+	t.tables[name] = found
+	return found, nil
+}
+
+// layoutAt returns the layout of a locked table that has this version.
+func (t *tx) layoutAt(ctx context.Context, name sinks.Name, version string) (*layout, error) {
+	if l := t.sink.knownLayout(name); l != nil && l.table.Version == version {
+		return l, nil
+	}
+	l, err := t.layout(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if l == nil || l.table.Version != version {
+		return nil, sinks.ErrStale
+	}
+	t.sink.mu.Lock()
+	defer t.sink.mu.Unlock()
+	t.sink.layouts[name] = l
+	return l, nil
+}
+
+// knownLayout returns the layout that a table had at its last write, or nil.
+func (s *Sink) knownLayout(name sinks.Name) *layout {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.layouts[name]
+}
