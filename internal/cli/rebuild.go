@@ -20,7 +20,8 @@ func (a *app) rebuildCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rebuild NAME TABLE", Short: "Fill a new copy of one table and swap it in, while the others flow", Args: cobra.ExactArgs(2)}
 	cmd.Flags().BoolVar(&command.FromSnapshot, "from-snapshot", false, "fill it from a Debezium incremental snapshot, not from the topic's start")
 	cmd.Flags().StringVar(&signalTable, "signal-table", "debezium_signal", "the connector's signal.data.collection, for the printed INSERT")
-	cmd.Flags().BoolVar(&command.Finish, "finish", false, "swap the new copy in now")
+	cmd.Flags().BoolVar(&command.Finish, "finish", false, "swap the new copy in, once it has all that Kafka has now")
+	cmd.Flags().BoolVar(&command.Force, "force", false, "go on although the new copy would lack rows that the table has")
 	s := a.sender(cmd)
 	return a.forPipeline(cmd, func(ctx context.Context, c *config.Config, p *config.Pipeline, rest []string) error {
 		if command.Table = rest[0]; command.FromSnapshot && command.Finish {

@@ -58,6 +58,7 @@ func TestBacklogIsWrittenOnceWhateverInterruptsIt(t *testing.T) {
 	r.Resume()
 	awaitRows(100_000)
 	kill()
+	assert.Contains(t, r.Log(), "decoded_ahead=true", "the backlog must have been decoded ahead")
 	w = r.Writer(table.Rename("n", "m"))
 	send(renamedAt, records)
 	r.Stops(control.ReasonSchemaDrift)

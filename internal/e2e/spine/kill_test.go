@@ -33,7 +33,7 @@ func contextOfParent() context.Context {
 
 // startProgram runs driftgate as a process of its own, and returns its kill -9.
 func startProgram(t *testing.T, r *rig.Rig) (kill func()) {
-	cmd := exec.Command(os.Args[0], "run", "-c", r.ConfigPath())
+	cmd := exec.Command(os.Args[0], "run", "-c", r.ConfigPath(), "--log-level", "debug")
 	cmd.Env, cmd.Stderr = append(os.Environ(), asProgram+"=1"), r
 	_, err := cmd.StdinPipe()
 	require.NoError(t, err)

@@ -261,6 +261,10 @@ func (b *builder) seal(heads []*head) {
 	txn := b.txn
 	txn.To.At = time.Now().UTC()
 	txn.Moves = txn.Moves || txn.Records > 0
+	txn.To.Occupied = txn.Truncations == nil && txn.Rows.LeavesRows(txn.From.Occupied)
+	if counted := txn.From.SnapshotRows; counted != nil {
+		txn.To.SnapshotRows = new(*counted + b.counts[schemas.OpSnapshot])
+	}
 	txn.Stats.Events = map[schemas.Op]int{}
 	for op, count := range b.counts {
 		if count > 0 {
@@ -271,6 +275,7 @@ func (b *builder) seal(heads []*head) {
 	for _, h := range heads {
 		txn.done = append(txn.done, h.next)
 		latest = max(latest, h.stream.Latest.Time)
+		h.noteLeaderEpoch(txn.From)
 	}
 	if latest != 0 && len(txn.Stats.Events) > 0 {
 		txn.Stats.SourceTime = time.UnixMicro(latest)

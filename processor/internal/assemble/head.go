@@ -89,6 +89,19 @@ func (h *head) blocker() *Blocker {
 	return b
 }
 
+// noteLeaderEpoch gives a cursor that has moved the epoch of the last offset that it passed.
+func (h *head) noteLeaderEpoch(from *order.Progress) {
+	if h.cursor.Next == from.Next(h.run.Partition.Topic, h.run.Partition.Number) {
+		return
+	}
+	h.cursor.LeaderEpoch = nil
+	for _, term := range h.run.LeaderEpochs {
+		if term.From < h.cursor.Next {
+			h.cursor.LeaderEpoch = new(term.Epoch)
+		}
+	}
+}
+
 // keyDigest is FNV-1a, which is the same in every release, and never 0.
 func (h *head) keyDigest() uint64 {
 	sum := uint64(14695981039346656037)

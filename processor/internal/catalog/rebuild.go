@@ -121,6 +121,8 @@ func (s *State) FinalNames(dialect sinks.Dialect) map[string]sinks.Name {
 func (s *State) FinishRebuild(taken map[string]*sinks.Table, dialect sinks.Dialect) (*State, []sinks.Step) {
 	next := s.Clone()
 	next.Tables, next.Rebuild = s.FinalNames(dialect), nil
+	next.Unlogged = nil // those rows stay with the old copy, and so do the loaded ones
+	delete(next.Histories, FileStream)
 	var steps []sinks.Step
 	for _, child := range slices.Sorted(maps.Keys(next.Tables)) {
 		final := next.Tables[child]
@@ -155,7 +157,9 @@ func (s *State) Unignore(column string) {
 		last := s.Last(stream)
 		if at := last.Shape.Find(column); at >= 0 && last.Slots[at] == 0 {
 			last.Shape = schemas.Shape{
-				Columns: slices.Delete(last.Shape.Columns, at, at+1), Key: last.Shape.Key, Excluded: append(last.Shape.Excluded, column),
+				Columns:  slices.Delete(slices.Clone(last.Shape.Columns), at, at+1),
+				Key:      last.Shape.Key,
+				Excluded: append(slices.Clip(last.Shape.Excluded), column),
 			}
 			last.Slots = slices.Delete(last.Slots, at, at+1)
 		}

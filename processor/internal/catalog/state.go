@@ -4,8 +4,11 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -47,6 +50,8 @@ type State struct {
 	RejectAll []string `json:"reject_all,omitempty"`
 	// Gaps says what history the table lacks.
 	Gaps []string `json:"gaps,omitempty"`
+	// Unlogged says what rows the table has that its topics never had, or no longer have.
+	Unlogged []string `json:"unlogged,omitempty"`
 
 	// Waived is the kind of stop that an operator has chosen to go past. It is
 	// acted on when the table is next acquired, against the topic as it is then.
@@ -154,10 +159,42 @@ func (s *State) Encode() []byte {
 	return stored
 }
 
-// Clone returns a copy that shares nothing with s.
+// Clone returns a copy to change. It shares the accepted shapes, which are most
+// of a long history, so a shape is replaced and never changed in place.
 func (s *State) Clone() *State {
-	clone, _ := Decode(s.Encode()) // what Encode wrote always decodes
+	rest := *s
+	rest.Histories = nil
+	clone, _ := Decode(rest.Encode()) // what Encode wrote always decodes
+	for stream, history := range s.Histories {
+		history = slices.Clone(history)
+		for i := range history {
+			e := &history[i]
+			e.Slots = slices.Clone(e.Slots)
+			e.Nulls = slices.Clone(e.Nulls)
+			e.Fills = maps.Clone(e.Fills)
+		}
+		clone.Histories[stream] = history
+	}
 	return clone
+}
+
+// Same reports whether two states would be stored alike. It encodes only the entries that may differ.
+func (s *State) Same(other *State) bool {
+	a, b := *s, *other
+	a.Histories = maps.Clone(s.Histories)
+	b.Histories = maps.Clone(other.Histories)
+	for stream, history := range s.Histories {
+		others, both := other.Histories[stream]
+		n := 0
+		for n < min(len(history), len(others)) && reflect.DeepEqual(&history[n], &others[n]) {
+			n++
+		}
+		if both {
+			a.Histories[stream] = history[n:]
+			b.Histories[stream] = others[n:]
+		}
+	}
+	return bytes.Equal(a.Encode(), b.Encode())
 }
 
 // Restarted returns the state of a table that begins again from nothing.
@@ -194,6 +231,21 @@ func (s *State) AddGap(what string) {
 	if !slices.Contains(s.Gaps, what) {
 		s.Gaps = append(s.Gaps, what)
 	}
+}
+
+// AddUnlogged notes rows that the table cannot get back from its topics.
+func (s *State) AddUnlogged(what string) {
+	if !slices.Contains(s.Unlogged, what) {
+		s.Unlogged = append(s.Unlogged, what)
+	}
+}
+
+// UnloggedRows lists the rows that the table cannot get back from its topics.
+func (s *State) UnloggedRows() []string {
+	if s.Last(FileStream) == nil {
+		return slices.Clip(s.Unlogged)
+	}
+	return append(slices.Clip(s.Unlogged), "the rows that were loaded from files")
 }
 
 // SlotOf returns the slot of a column of this entry's shape, and whether the shape has it.

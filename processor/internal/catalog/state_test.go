@@ -31,14 +31,15 @@ func TestDecodeGivesANewTable(t *testing.T) {
 	}
 }
 
-func TestACloneSharesNothing(t *testing.T) {
+func TestChangingACloneLeavesTheState(t *testing.T) {
 	state := newTable(t, policy.Policy{}, shape(v), shape(v, withDefault(w, "5"))).state
 	stored := state.Encode()
 	clone := state.Clone()
 	require.Equal(t, state, clone)
 
 	clone.Slot(1).Name = "other"
-	clone.Last(topic).Shape.Columns[0].Name = "other"
+	clone.Last(topic).Shape = shape(w)
+	clone.Last(topic).Slots[0] = 0
 	clear(clone.Histories[topic][0].Fills)
 	clear(clone.Tables)
 	assert.Equal(t, stored, state.Encode())

@@ -56,17 +56,24 @@ type Decision struct {
 	Need Need
 	// Names are the tables that NeedTables is about, by child.
 	Names map[string]sinks.Name
+	// Counted are the tables that NeedCounts is about, and CountUpTo is as in sinks.RowCounter.
+	Counted   []sinks.Name
+	CountUpTo int64
 }
 
 // Need is what an Undecided decision lacks.
 type Need int
 
-// The needs. The first four are met by the field of Evidence with the like name.
+// The needs. Those up to NeedDrain are met by the field of Evidence with the like name.
 const (
 	// NeedTables asks for a fresh look at some tables.
 	NeedTables Need = iota + 1
-	// NeedOldestUnread asks for the age of the logs' first unread records.
-	NeedOldestUnread
+	// NeedCounts asks how many rows some tables have.
+	NeedCounts
+	// NeedLogs asks the broker about the places that the partitions are to be read from.
+	NeedLogs
+	// NeedFreshLogs asks for Facts.Logs to be fetched again, after the command.
+	NeedFreshLogs
 	// NeedTrial asks whether the record that the table stopped at is still bad.
 	NeedTrial
 	// NeedReplay asks for the dead letters to be tried.
@@ -77,12 +84,18 @@ const (
 	NeedSettledBatch
 	// NeedInspection asks for the table to be inspected first.
 	NeedInspection
+	// NeedRecords asks for more of the stream to be written first.
+	NeedRecords
 )
 
 func need(n Need) Decision { return Decision{Kind: Undecided, Need: n} }
 
 func needTables(names map[string]sinks.Name) Decision {
 	return Decision{Kind: Undecided, Need: NeedTables, Names: names}
+}
+
+func needCounts(upTo int64, names ...sinks.Name) Decision {
+	return Decision{Kind: Undecided, Need: NeedCounts, Counted: names, CountUpTo: upTo}
 }
 
 func goOn(fate assemble.Fate, messages ...control.Message) Decision {

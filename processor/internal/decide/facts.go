@@ -28,6 +28,8 @@ type Facts struct {
 	Progress    *order.Progress
 	Live        map[string]*sinks.Table
 	DeadLetters int
+	// Emptied is set if the destination has no rows, although the progress says that it had some.
+	Emptied bool
 
 	// Logs are the table's partitions as they were at LogsAt. A table fed by single records has none.
 	Logs   []sources.Log
@@ -59,11 +61,21 @@ type Setup struct {
 type Evidence struct {
 	// Tables has those of the tables in Decision.Names that exist.
 	Tables map[string]*sinks.Table
-	// OldestUnread has the timestamp of each record that SuspectRecord names, or the zero time.
-	OldestUnread map[control.Origin]time.Time
-	Trial        *Trial
-	Replay       *Replayed
-	Drained      bool
+	// Counts has the rows of the tables in Decision.Counted, or -1 where the sink cannot count.
+	Counts    map[sinks.Name]int64
+	Logs      *LogEvidence
+	FreshLogs bool
+	Trial     *Trial
+	Replay    *Replayed
+	Drained   bool
+}
+
+// LogEvidence is what the broker says of the places that a table's partitions are to be read from.
+type LogEvidence struct {
+	// Timestamps has that of each record that SuspectRecord names, or the zero time.
+	Timestamps map[control.Origin]time.Time
+	// EpochEnds has sources.Log.EpochEnd of the leader epoch that each partition's cursor has, where it has one.
+	EpochEnds map[sources.Partition]int64
 }
 
 // Trial is the result of taking a record as far as a transaction that is rolled back.

@@ -14,8 +14,8 @@ import (
 // Inspect compares what is stored with the configuration, the warehouse and the
 // logs. Its decision is a Stop unless the table may be read.
 func Inspect(stored Facts) Decision {
-	if stored.lacksOldestUnread() {
-		return need(NeedOldestUnread)
+	if stored.Evidence.Logs == nil {
+		return need(NeedLogs)
 	}
 	f := stored // with a state and a progress of its own, for waivers to change
 	f.State = stored.State.Clone()
@@ -56,7 +56,7 @@ func (f Facts) stopAtProblem(p *problem, waiverUsed bool, notices []control.Mess
 	case control.ReasonDataGap:
 		about.Choices = []control.Choice{r.Offer(control.Resolution{AcceptGap: true}, "go on without those records; the table is then incomplete until it is rebuilt")}
 	case control.ReasonStateLost:
-		about.Choices = []control.Choice{r.Offer(control.Resolution{Restart: true}, "begin again from start_from, wherever the stored offsets no longer hold")}
+		about.Choices = []control.Choice{r.Offer(control.Resolution{Restart: true}, "read again what Kafka has, wherever the stored offsets no longer hold")}
 	default:
 		about.Choices = []control.Choice{
 			r.Offer(control.Resolution{}, "go on, once the members run with a configuration that fits"),
@@ -71,7 +71,7 @@ func (f *Facts) startReading(log sources.Log) {
 	stream := f.Progress.Stream(log.Partition.Topic)
 	stream.TopicID = log.TopicID
 	if !f.HoldsRows && log.Committed >= 0 { // with no sink, the group's offsets are the ones that last
-		stream.Cursor(log.Partition.Number).Next = log.Committed
+		stream.Cursor(log.Partition.Number).JumpTo(log.Committed)
 	}
 	if stream.Cursors[log.Partition.Number] == nil {
 		stream.Cursor(log.Partition.Number).Next = log.Initial

@@ -37,12 +37,19 @@ func (f Facts) firstProblem() *problem {
 func (f Facts) ownProblem() *problem {
 	if f.State.Exists() && f.Live[""] == nil {
 		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s is gone", f.State.Tables[""]), func(f *Facts) {
+			lost := f.State.UnloggedRows()
 			f.State = f.State.Restarted()
+			f.noteLost(lost)
+			f.Progress.Occupied = false
 			clear(f.Progress.Streams)
 			for _, log := range f.Logs {
 				f.startReading(log)
 			}
 		}}
+	}
+	// A rebuild that is asked for already is the way out of this one.
+	if f.Emptied && f.Progress.Occupied && !slices.ContainsFunc(f.Orders.Tasks, func(t control.Task) bool { return t.Command.Type == control.Rebuild }) {
+		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s has lost all its rows", f.State.Tables[""]), (*Facts).refill}
 	}
 	if conflict := f.State.Conflict(f.Policy); conflict != "" {
 		return &problem{reason: control.ReasonConfig, summary: conflict}
@@ -55,13 +62,46 @@ func (f Facts) ownProblem() *problem {
 	return nil
 }
 
-func (f Facts) sharedDestination() *problem {
-	var topics []string
+// refill reads the topics again into a destination that was emptied. The history stays, so that old records meet no old stop.
+func (f *Facts) refill() {
+	f.State.Generation++
+	f.noteLost(slices.Concat(f.State.UnloggedRows(), f.expiredRecords()))
+	f.Progress.Occupied = false
+	for _, topic := range f.topics() {
+		f.readFromStart(topic)
+	}
+}
+
+// noteLost marks a table that begins again without some of what it had.
+func (f *Facts) noteLost(lost []string) {
+	for _, what := range lost {
+		f.State.AddGap("it was filled again without " + what)
+	}
+}
+
+// expiredRecords lists what the topics once had and no longer do.
+func (f Facts) expiredRecords() (lost []string) {
+	for _, log := range f.Logs {
+		if log.Start > 0 {
+			lost = append(lost, agedOut(log.Partition.Topic))
+		} else if log.TombstoneLife > 0 {
+			lost = append(lost, fmt.Sprintf("the history and the unchanged large values that compaction has removed from %s", log.Partition.Topic))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(lost)))
+}
+
+func agedOut(topic string) string { return "the first records of " + topic + ", which have aged out" }
+
+func (f Facts) topics() (topics []string) {
 	for _, log := range f.Logs {
 		topics = append(topics, log.Partition.Topic)
 	}
-	slices.Sort(topics)
-	topics = slices.Compact(topics)
+	return slices.Compact(slices.Sorted(slices.Values(topics)))
+}
+
+func (f Facts) sharedDestination() *problem {
+	topics := f.topics()
 	if len(topics) < 2 || f.Policy.Shards != "" {
 		return nil
 	}
@@ -71,31 +111,58 @@ func (f Facts) sharedDestination() *problem {
 
 // lostOffset finds that the stored offset says nothing of the partition as it is.
 func (f Facts) lostOffset(log sources.Log) *problem {
-	topic := log.Partition.Topic
+	topic, number := log.Partition.Topic, log.Partition.Number
 	stream := f.Progress.Peek(topic)
-	cursor := stream.Cursors[log.Partition.Number]
-	recreated := stream.TopicID != "" && log.TopicID != "" && stream.TopicID != log.TopicID
+	cursor := stream.Cursors[number]
 	switch {
 	case len(stream.Cursors) == 0 && log.Committed > log.Initial && f.HoldsRows:
 		return &problem{control.ReasonStateLost, fmt.Sprintf("the consumer group has offsets in %s, and the warehouse has none", topic), func(f *Facts) {
-			f.restartTopic(topic)
+			f.State.Generation++
+			for _, log := range f.Logs {
+				if log.Partition.Topic == topic {
+					f.startReading(log)
+				}
+			}
 		}}
-	case cursor != nil && (recreated || cursor.Next > log.End):
-		return &problem{control.ReasonStateLost, fmt.Sprintf("the topic %s was recreated or cut short", topic), func(f *Facts) {
-			f.State.AddGap(fmt.Sprintf("the topic %s was recreated, and what was unread in it is lost", topic))
-			f.Progress.Stream(topic).Latest = order.Mark{}
-			f.restartTopic(topic)
+	case cursor == nil:
+		return nil
+	case stream.TopicID != "" && log.TopicID != "" && stream.TopicID != log.TopicID:
+		return f.recreated(topic)
+	}
+	end, known := f.Evidence.Logs.EpochEnds[log.Partition]
+	switch {
+	case known && cursor.LeaderEpoch != nil && 0 <= end && end < cursor.Next:
+		summary := fmt.Sprintf("%s partition %d was cut short: it lost offsets %d to %d, which the table had read", topic, number, end, cursor.Next-1)
+		return &problem{control.ReasonStateLost, summary, func(f *Facts) {
+			f.State.Generation++
+			f.State.AddGap(fmt.Sprintf("the topic %s was cut short, and what was unread in its tail is lost", topic))
+			f.State.AddUnlogged(fmt.Sprintf("the changes that %s lost when it was cut short", topic))
+			f.Progress.Stream(topic).Cursor(number).JumpTo(max(end, log.Start))
 		}}
+	case cursor.Next > log.End: // with no word on where, or if, the old records end
+		return f.recreated(topic)
 	}
 	return nil
 }
 
-func (f *Facts) restartTopic(topic string) {
-	f.State.Generation++
-	clear(f.Progress.Stream(topic).Cursors)
+func (f Facts) recreated(topic string) *problem {
+	return &problem{control.ReasonStateLost, fmt.Sprintf("the topic %s was recreated or cut short", topic), func(f *Facts) {
+		f.State.Generation++
+		f.State.AddGap(fmt.Sprintf("the topic %s was recreated, and what was unread in it is lost", topic))
+		f.State.AddUnlogged(fmt.Sprintf("the rows that came from %s before it was recreated", topic))
+		f.Progress.Stream(topic).Latest = order.Mark{}
+		f.readFromStart(topic)
+	}}
+}
+
+// readFromStart makes the table read all that a topic has.
+func (f *Facts) readFromStart(topic string) {
+	stream := f.Progress.Stream(topic)
+	clear(stream.Cursors)
 	for _, log := range f.Logs {
 		if log.Partition.Topic == topic {
-			f.startReading(log)
+			stream.TopicID = log.TopicID
+			stream.Cursors[log.Partition.Number] = &order.Cursor{Next: log.Start}
 		}
 	}
 }
@@ -118,16 +185,9 @@ func (f Facts) SuspectRecord(log sources.Log) (control.Origin, bool) {
 	return next, read && f.HoldsRows && log.TombstoneLife > 0 && stoodStill && log.Start <= next.Offset && next.Offset < log.End
 }
 
-func (f Facts) lacksOldestUnread() bool {
-	return f.Evidence.OldestUnread == nil && slices.ContainsFunc(f.Logs, func(log sources.Log) bool {
-		_, suspect := f.SuspectRecord(log)
-		return suspect
-	})
-}
-
 func (f Facts) outlivedTombstones(log sources.Log) bool {
 	next, suspect := f.SuspectRecord(log)
-	oldest := f.Evidence.OldestUnread[next]
+	oldest := f.Evidence.Logs.Timestamps[next]
 	return suspect && !oldest.IsZero() && f.Now.Sub(oldest) > log.TombstoneLife
 }
 
@@ -153,7 +213,7 @@ func (f Facts) gap() *problem {
 	return &problem{control.ReasonDataGap, summary, func(f *Facts) {
 		f.State.AddGap(summary)
 		for _, log := range expired {
-			f.Progress.Stream(log.Partition.Topic).Cursor(log.Partition.Number).Next = log.Start
+			f.Progress.Stream(log.Partition.Topic).Cursor(log.Partition.Number).JumpTo(log.Start)
 		}
 		f.Progress.At = f.Now.UTC() // or the same standstill would stop the table again
 	}}

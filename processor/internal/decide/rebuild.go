@@ -2,11 +2,14 @@ package decide
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -47,19 +50,95 @@ func (f Facts) RebuildPhase() RebuildPhase {
 }
 
 func (c command) rebuild() Decision {
+	finish := c.task.Command.Finish
 	switch {
 	case !c.HoldsRows || len(c.Logs) == 0 || !c.State.Exists():
 		return c.refuse("only a table that Kafka feeds and a sink holds can be rebuilt")
 	case c.RebuildPhase() == RebuildAsked:
 		return need(NeedInspection)
-	case !c.task.Command.Finish:
-		return c.askRebuild()
-	case c.RebuildPhase() == NotRebuilding:
+	case finish && c.RebuildPhase() == NotRebuilding:
 		return c.refuse(c.Route.Table + " is not being rebuilt")
+	case !c.Evidence.FreshLogs:
+		return need(NeedFreshLogs)
+	case finish:
+		return c.finishRebuild()
+	}
+	return c.askRebuild()
+}
+
+// finishRebuild swaps the new copy in once it has all that Kafka had at the command, unless it is plainly not whole.
+func (c command) finishRebuild() Decision {
+	var unread int64
+	for _, log := range c.Logs {
+		unread += max(log.End-c.Progress.Next(log.Partition.Topic, log.Partition.Number), 0)
+	}
+	force, oldCopy, newCopy := c.task.Command.Force, c.State.Rebuild.Final, c.State.Tables[""]
+	switch {
+	case unread > 0 && !force && c.Orders.Held:
+		return c.refuse(fmt.Sprintf("%s is stopped, and its new copy lacks %d records that Kafka has; resume it first", c.Route.Table, unread))
+	case unread > 0 && !force:
+		return need(NeedRecords)
+	case c.Evidence.Counts == nil:
+		return needCounts(0, oldCopy, newCopy)
 	case c.Evidence.Tables == nil:
 		return needTables(c.State.FinalNames(c.Dialect))
 	}
-	return c.conclude(c.planSwap())
+	had, has := c.Evidence.Counts[oldCopy], c.Evidence.Counts[newCopy]
+	var counts string
+	if had >= 0 {
+		counts = fmt.Sprintf("; the new copy has %d rows, and the old one %d", has, had)
+	}
+	noSnapshot := has == 0
+	if counted := c.Progress.SnapshotRows; counted != nil {
+		noSnapshot = *counted == 0
+	}
+	mayLoseRows := c.State.Rebuild.FromSnapshot && noSnapshot && (had < 0 || has < had)
+	if mayLoseRows && !force {
+		return c.refuse(fmt.Sprintf("no row of a snapshot has reached %s%s; ask Debezium for the snapshot and finish once it has ended, or add --force", c.Route.Table, counts))
+	}
+	next, steps, summary := c.planSwap()
+	if mayLoseRows || unread > 0 {
+		next.AddGap("its new copy was swapped in before it was whole")
+	}
+	return c.conclude(next, steps, summary+counts)
+}
+
+// lacking lists what the table has, and a new copy would not.
+func (c command) lacking() []string {
+	if !c.task.Command.FromSnapshot {
+		return slices.Concat(c.State.UnloggedRows(), c.expiredRecords())
+	}
+	switch c.State.Mode() {
+	case policy.Append:
+		return []string{"the history of its rows"}
+	case policy.SoftDelete:
+		return []string{"the rows that are marked as deleted"}
+	}
+	return nil
+}
+
+// refuseToLose names the way to rebuild that loses nothing, if there is one.
+func (c command) refuseToLose(lacking []string) Decision {
+	name := c.State.Tables[""]
+	if c.State.Rebuild != nil {
+		name = c.State.Rebuild.Final
+	}
+	if c.Evidence.Counts == nil {
+		return needCounts(0, name)
+	}
+	why := fmt.Sprintf("a new copy of %s would lack %s", c.Route.Table, strings.Join(lacking, ", and "))
+	if rows := c.Evidence.Counts[name]; rows >= 0 {
+		why += fmt.Sprintf(", so up to %d rows could be lost", rows)
+	}
+	other := c
+	other.task.Command.FromSnapshot = !c.task.Command.FromSnapshot
+	switch {
+	case len(other.lacking()) > 0:
+		return c.refuse(why + "; to rebuild it all the same, keeping the old copy aside, add --force")
+	case other.task.Command.FromSnapshot:
+		return c.refuse(fmt.Sprintf("%s; run: %s --from-snapshot, or add --force", why, c.report().RebuildCommand()))
+	}
+	return c.refuse(fmt.Sprintf("%s; run: %s, or add --force", why, c.report().RebuildCommand()))
 }
 
 // askRebuild makes the empty copy, which also ends the stops that came before the command.
@@ -82,6 +161,15 @@ func (c command) askRebuild() Decision {
 	if err != nil {
 		return c.refuse(err.Error())
 	}
+	lacking := c.lacking()
+	if len(lacking) > 0 && !c.task.Command.Force {
+		return c.refuseToLose(lacking)
+	}
+	if !c.task.Command.FromSnapshot { // a snapshot has all that the source has
+		for _, what := range lacking {
+			next.AddGap("it was rebuilt without " + what)
+		}
+	}
 	summary := fmt.Sprintf("filling a new copy of %s as %s", c.Route.Table, next.Tables[""])
 	if c.task.Command.DryRun {
 		return c.conclude(next, steps, summary)
@@ -95,6 +183,7 @@ func (c command) askRebuild() Decision {
 	}
 	d := c.change(next, steps, answers...)
 	d.Progress.Control = ""
+	d.Progress.Occupied = false
 	d.IfBlocked = c.refuseBlocked
 	return d
 }
@@ -109,6 +198,10 @@ func StartFilling(f Facts) Decision {
 	d.Progress.At = f.Now.UTC()
 	rebuild := d.State.Rebuild
 	rebuild.Ends = map[string]map[int32]int64{}
+	d.Progress.SnapshotRows = nil
+	if rebuild.FromSnapshot {
+		d.Progress.SnapshotRows = new(0)
+	}
 	for _, log := range f.Logs {
 		topic := log.Partition.Topic
 		stream := d.Progress.Stream(topic)
@@ -122,7 +215,7 @@ func StartFilling(f Facts) Decision {
 		if rebuild.FromSnapshot {
 			start = log.End
 		} else if start > 0 {
-			d.State.AddGap(fmt.Sprintf("it was rebuilt from %s, whose first records had aged out", topic))
+			d.State.AddGap("it was rebuilt without " + agedOut(topic))
 		}
 		stream.Cursors[log.Partition.Number] = &order.Cursor{Next: start}
 	}

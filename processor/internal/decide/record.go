@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -89,6 +88,8 @@ func (f Facts) judge(b *assemble.Blocker, ifBlocking func(catalog.Case, catalog.
 		return need(NeedInspection)
 	case c.Live[""] == nil && seen.Partial: // nothing is stored that it could delete
 		return goOn(assemble.Fate{Skip: true})
+	case f.lacksAdoptedRows(c):
+		return needCounts(1, c.Live[""].Name)
 	}
 	v := catalog.Judge(c)
 	if v.Refusal != "" { // what an operator once decided no longer suits
@@ -127,7 +128,7 @@ func (f Facts) accept(b *assemble.Blocker, c catalog.Case, v catalog.Verdict, fi
 		messages = append(messages, f.report().Drift(c, v))
 	}
 	f.noteGaps(c, v)
-	if len(v.Steps) == 0 && bytes.Equal(v.Next.Encode(), f.State.Encode()) {
+	if len(v.Steps) == 0 && v.Next.Same(f.State) {
 		for _, text := range b.Notices {
 			messages = append(messages, f.report().Notice(control.ReasonUnknownType, f.Route.Table+": "+text))
 		}
@@ -149,10 +150,18 @@ func (f Facts) accept(b *assemble.Blocker, c catalog.Case, v catalog.Verdict, fi
 	return d
 }
 
-// noteGaps marks, in a verdict's next state, a table that is made from less than its topic's whole history.
+// lacksAdoptedRows reports whether a case adopts a table of which it is not known yet if it has rows.
+func (f Facts) lacksAdoptedRows(c catalog.Case) bool {
+	return c.Live[""] != nil && !c.State.Exists() && f.Evidence.Counts == nil
+}
+
+// noteGaps marks, in a verdict's next state, a table that is made from less than its topic's whole history, or from more.
 func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
 	topic := c.Seen.Record.Topic
 	adopted := c.Live[""] != nil && !c.State.Exists()
+	if adopted && f.Evidence.Counts[c.Live[""].Name] != 0 {
+		v.Next.AddUnlogged("the rows that it had when it was adopted")
+	}
 	switch {
 	case !v.Next.Exists():
 		v.Next.AddGap("its earlier records were ignored under table_added")

@@ -69,8 +69,8 @@ func (c command) resumeProblem(r control.Resolution) Decision {
 	switch {
 	case c.Evidence.Tables == nil:
 		return needTables(c.State.Tables)
-	case c.lacksOldestUnread():
-		return need(NeedOldestUnread)
+	case c.Evidence.Logs == nil:
+		return need(NeedLogs)
 	}
 	reason, next := c.task.Stop.Reason, c.State.Clone()
 	p := c.firstProblem()
@@ -136,6 +136,8 @@ func (c command) resumeDrift(r control.Resolution) Decision {
 		return needTables(drift.Names())
 	case c.State.Exists() && drift.Live[""] == nil:
 		return c.conclude(c.State.Clone(), nil, "resumed; the destination is gone, which needs a decision of its own")
+	case c.lacksAdoptedRows(drift):
+		return needCounts(1, drift.Live[""].Name)
 	}
 	drift.Resolution = &r
 	v := catalog.Judge(drift)

@@ -2,11 +2,15 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/store"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sources"
 )
 
 // inquiry is a question for package decide, with the evidence that is gathered for it.
@@ -21,12 +25,15 @@ type inquiry struct {
 // nil, and drained says that a NeedDrain was just met. Unless the result is 0, the
 // task is still open, and needs what only the table's runner can bring about.
 func (t *Table) Perform(ctx context.Context, task control.Task, held *Job, drained bool) (decide.Need, error) {
-	t.ahead.drop()
 	if pending := t.store.Snapshot().State.Pending; pending != nil && pending.ReusedID != "" {
 		t.decoder.ForgetSchemas() // the registry may have been restored
 	}
 	ask := func(f decide.Facts) decide.Decision { return decide.Command(f, task) }
-	d, err := t.decideAndDo(ctx, inquiry{ask: ask, evidence: decide.Evidence{Drained: drained}, held: held})
+	evidence := decide.Evidence{Drained: drained, FreshLogs: t.logsFollow != nil && *t.logsFollow >= task.Command.Offset}
+	d, err := t.decideAndDo(ctx, inquiry{ask: ask, evidence: evidence, held: held})
+	if d.Need == decide.NeedFreshLogs {
+		t.logsWantedBy = new(task.Command.Offset)
+	}
 	return d.Need, err
 }
 
@@ -47,8 +54,10 @@ func (t *Table) decide(ctx context.Context, q inquiry) (d decide.Decision, err e
 		switch {
 		case d.Need == decide.NeedTables:
 			q.evidence.Tables, err = t.store.Describe(ctx, d.Names)
-		case d.Need == decide.NeedOldestUnread:
-			q.evidence.OldestUnread, err = oldestUnread(ctx, facts)
+		case d.Need == decide.NeedCounts:
+			q.evidence.Counts, err = countRows(ctx, t.store, d.Counted, d.CountUpTo)
+		case d.Need == decide.NeedLogs:
+			q.evidence.Logs, err = askBroker(ctx, facts)
 		case d.Need == decide.NeedReplay:
 			q.evidence.Replay, err = replay(ctx, t)
 		case d.Need == decide.NeedTrial && q.held != nil:
@@ -60,18 +69,30 @@ func (t *Table) decide(ctx context.Context, q inquiry) (d decide.Decision, err e
 	return d, err
 }
 
-func oldestUnread(ctx context.Context, f decide.Facts) (map[control.Origin]time.Time, error) {
-	times := map[control.Origin]time.Time{}
-	for _, log := range f.Logs {
-		record, suspect := f.SuspectRecord(log)
-		if !suspect {
-			continue
+func countRows(ctx context.Context, t *store.Table, names []sinks.Name, most int64) (counts map[sinks.Name]int64, err error) {
+	counts = map[sinks.Name]int64{}
+	for _, name := range names {
+		if counts[name], err = t.CountRows(ctx, name, most); err != nil {
+			return nil, err
 		}
-		at, err := log.TimeAt(ctx, record.Offset)
-		if err != nil {
+	}
+	return counts, nil
+}
+
+func askBroker(ctx context.Context, f decide.Facts) (*decide.LogEvidence, error) {
+	e := &decide.LogEvidence{Timestamps: map[control.Origin]time.Time{}, EpochEnds: map[sources.Partition]int64{}}
+	for _, log := range f.Logs {
+		var timeErr, endErr error
+		if record, suspect := f.SuspectRecord(log); suspect {
+			e.Timestamps[record], timeErr = log.TimeAt(ctx, record.Offset)
+		}
+		cursor := f.Progress.Peek(log.Partition.Topic).Cursors[log.Partition.Number]
+		if cursor != nil && cursor.LeaderEpoch != nil && log.EpochEnd != nil {
+			e.EpochEnds[log.Partition], endErr = log.EpochEnd(ctx, *cursor.LeaderEpoch)
+		}
+		if err := errors.Join(timeErr, endErr); err != nil {
 			return nil, report.Blame(report.Broker, err)
 		}
-		times[record] = at
 	}
-	return times, nil
+	return e, nil
 }

@@ -61,8 +61,10 @@ type Outcome int
 
 // The outcomes. After the last three the job is over.
 const (
-	// Unfinished wants another step.
-	Unfinished Outcome = iota
+	// Prepared has committed no record, and wants another step.
+	Prepared Outcome = iota
+	// Advanced has committed some, and wants another step.
+	Advanced
 	// Stopped has stopped the table. It wants another step once that goes on.
 	Stopped
 	// Finished has written every record.
@@ -73,6 +75,9 @@ const (
 	Unsettled
 )
 
+// Over reports whether the job wants no more steps.
+func (o Outcome) Over() bool { return o >= Finished }
+
 // Step commits the records that may pass, and then deals with the one that may
 // not. A *HandlerError leaves the table as sound as no error does.
 func (j *Job) Step(ctx context.Context) (Outcome, error) {
@@ -81,31 +86,36 @@ func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	txn := t.ahead.take(j, basis.Progress)
 	wasAhead := txn != nil
 	if !wasAhead {
-		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, j.splitter.first(basis.Progress))
+		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, t.pace.limit(j.splitter.first(basis.Progress)))
 	}
 	defer txn.Rows.Release()
 
 	err := j.commitAndDecodeAhead(ctx, basis, txn, wasAhead)
 	if refused, ok := errors.AsType[*sinks.DataError](err); ok && j.search.Narrow(txn, refused) {
-		return Unfinished, nil
+		return Prepared, nil
+	}
+	if errors.Is(err, sinks.ErrTooSlow) && t.pace.slowDown(txn.Records) {
+		t.pipeline.Publisher.Logger.Info("a transaction was too slow; trying a smaller one", "table", t.setup.Route.ID, "records", txn.Records, "error", err)
+		return Prepared, nil
 	}
 	if err != nil {
-		return Unfinished, err
+		return Prepared, err
 	}
+	t.pace.succeeded(txn.Records)
 	switch txn.End {
 	case assemble.Exhausted:
 		return Finished, nil
 	case assemble.Starved:
 		return Deferred, nil
 	case assemble.Interrupted:
-		return Unfinished, txn.Err
+		return Prepared, txn.Err
 	case assemble.Blocked:
 		return j.unblock(ctx, txn)
 	}
 	if next := t.ahead.txn; next != nil && j.splitter.mayWait(next) {
 		return Deferred, nil
 	}
-	return Unfinished, nil
+	return Advanced, nil
 }
 
 // commitAndDecodeAhead commits a transaction and, where that is safe, assembles the next meanwhile.
@@ -113,7 +123,7 @@ func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, tx
 	t := j.table
 	var decoding sync.WaitGroup
 	if j.splitter.active() && txn.End == assemble.Full && txn.OnlyRows() && !j.search.Halving() {
-		most := j.splitter.following(basis.Progress)
+		most := t.pace.limit(j.splitter.following(basis.Progress))
 		basis.Progress = txn.To
 		decoding.Go(func() { t.ahead = decodedAhead{t.assembler.Assemble(ctx, basis, j.input, j.search, most), j} })
 	}
@@ -138,15 +148,18 @@ func (j *Job) unblock(ctx context.Context, txn *assemble.Txn) (Outcome, error) {
 	}})
 	switch {
 	case err != nil:
-		return Unfinished, err
+		return Prepared, err
 	case d.Kind == decide.Stop:
 		return Stopped, nil
 	case d.Need == decide.NeedSettledBatch:
 		return Unsettled, nil
 	case d.Need == decide.NeedInspection:
-		return Unfinished, sinks.ErrStale
+		return Prepared, sinks.ErrStale
 	case d.Fate != nil:
 		t.assembler.Bind(t.basis(), blocker, *d.Fate)
 	}
-	return Unfinished, nil
+	if txn.Records > 0 {
+		return Advanced, nil
+	}
+	return Prepared, nil
 }

@@ -168,6 +168,7 @@ func (l *loader) commit(ctx context.Context) error {
 	}
 	basis := l.table.basis()
 	txn := store.Transaction{From: basis.Progress, To: basis.Progress.Successor(), Chunks: l.chunks(ctx, basis), Notes: superseded}
+	txn.To.Occupied = false // The files may remove every row. The next write or probe tells.
 	if _, err := l.table.store.Commit(ctx, txn); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func writeLetters(ctx context.Context, t *Table, letters *assemble.Letters) erro
 	defer letters.Drop()
 	job := &Job{table: t, input: letters, judge: decide.Letter}
 	for ctx.Err() == nil {
-		if outcome, err := job.Step(ctx); err != nil || outcome != Unfinished {
+		if outcome, err := job.Step(ctx); err != nil || outcome.Over() {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/decode"
+	"github.com/driftgate/driftgate/processor/internal/notes"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/store"
@@ -35,10 +37,14 @@ type Table struct {
 
 	logs   []sources.Log
 	logsAt time.Time
+	// logsWantedBy is the last command that needed fresh logs, and logsFollow the last that has got them.
+	logsWantedBy, logsFollow *int64
+
 	orders decide.Orders
 	// policy has the rules under the allowances of the orders.
 	policy policy.Table
 	ahead  decodedAhead
+	pace   pace
 	// verdict is the last applied change, until a handler has seen it.
 	verdict *control.Message
 
@@ -77,6 +83,7 @@ func (t *Table) ReadOrders() (orders decide.Orders, changed <-chan struct{}, rea
 func (t *Table) Claim(ctx context.Context, logs []sources.Log) error {
 	t.logs = logs
 	t.logsAt = time.Now()
+	t.logsFollow = t.logsWantedBy
 	if t.pipeline.Publisher.Control.Sync(ctx) != nil {
 		return report.Blame(report.Broker, errors.New("the control topic cannot be read"))
 	}
@@ -119,20 +126,22 @@ func (t *Table) Swap(ctx context.Context) error {
 	return err
 }
 
-// Offsets returns the next offset to read in each of the logs.
-func (t *Table) Offsets() (offsets []int64) {
+// Grant says where to read each of the logs, once the table has been found fit. It has no Void.
+func (t *Table) Grant() (grant sources.Grant) {
 	for _, log := range t.logs {
-		offsets = append(offsets, t.store.Snapshot().Progress.Next(log.Partition.Topic, log.Partition.Number))
+		cursor := t.store.Snapshot().Progress.Peek(log.Partition.Topic).Cursors[log.Partition.Number]
+		grant.Offsets = append(grant.Offsets, cursor.Next)
+		grant.LeaderEpochs = append(grant.LeaderEpochs, *cmp.Or(cursor.LeaderEpoch, new(int32(-1))))
 	}
-	return offsets
+	return grant
 }
 
 // Facts returns the table as it is committed, under the last orders. It does no I/O.
 func (t *Table) Facts() decide.Facts {
 	s := t.store.Snapshot()
 	return decide.Facts{
-		Setup: t.setup, Orders: t.orders, State: s.State, Progress: s.Progress, Live: s.Live, DeadLetters: t.store.Notes().Total(),
-		Logs: t.logs, LogsAt: t.logsAt, Now: time.Now(), Logged: t.pipeline.logged,
+		Setup: t.setup, Orders: t.orders, State: s.State, Progress: s.Progress, Live: s.Live, Emptied: s.Emptied,
+		DeadLetters: t.store.Notes().Total(), Logs: t.logs, LogsAt: t.logsAt, Now: time.Now(), Logged: t.pipeline.logged,
 	}
 }
 
@@ -180,8 +189,12 @@ func (t *Table) clearNotes(ctx context.Context) error {
 	if changes.Empty() {
 		return nil
 	}
-	progress := t.store.Snapshot().Progress
-	_, err := t.store.Commit(ctx, store.Transaction{From: progress, To: progress.Successor(), Chunks: store.Chunks(), Notes: changes})
+	return t.commitBookkeeping(ctx, t.store.Snapshot().Progress.Successor(), changes)
+}
+
+// commitBookkeeping commits a transaction with no rows.
+func (t *Table) commitBookkeeping(ctx context.Context, to *order.Progress, changes *notes.Changes) error {
+	_, err := t.store.Commit(ctx, store.Transaction{From: t.store.Snapshot().Progress, To: to, Chunks: store.Chunks(), Notes: changes})
 	return err
 }
 

@@ -42,6 +42,9 @@ func try(ctx context.Context, t *Table, record assemble.Input) (*decide.Trial, e
 // toStore finishes a transaction's rows. It also counts the values that are known to be unavailable.
 func toStore(txn *assemble.Txn) (stored store.Transaction, unavailable int) {
 	writes, unavailable := txn.Rows.Finish()
+	if len(writes) > 0 {
+		writes[0].Occupied = txn.From.Occupied
+	}
 	chunks := store.Chunks(store.Chunk{Writes: writes, Truncations: txn.Truncations})
 	return store.Transaction{From: txn.From, To: txn.To, Chunks: chunks, Notes: txn.Notes}, unavailable
 }

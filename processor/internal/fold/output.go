@@ -41,6 +41,11 @@ func (b *Batch) markUnavailable(at int) int {
 	return len(names)
 }
 
+// LeavesRows reports whether the destination is sure to have rows after the batch, given whether it was before.
+func (b *Batch) LeavesRows(hadRows bool) bool {
+	return hadRows && b.Len() == 0 || slices.ContainsFunc(b.main.Ops, func(op sinks.Op) bool { return op != sinks.Delete })
+}
+
 // Truncations returns what removes a stream's rows from before a position, or all of them for nil.
 func (l *Layout) Truncations(stream string, before []byte) []sinks.Truncation {
 	t := sinks.Truncation{Table: l.main.table.Name, Before: before, Soft: l.mode == policy.SoftDelete && before != nil}

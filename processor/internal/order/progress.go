@@ -24,6 +24,10 @@ type Progress struct {
 	At time.Time `json:"at,omitzero"`
 	// Control is the identity of the control topic that held this table's stops.
 	Control string `json:"control,omitempty"`
+	// Occupied is set while the destination is known to have rows.
+	Occupied bool `json:"occupied,omitempty"`
+	// SnapshotRows counts those that a rebuild from a snapshot has got. It is nil where they were not counted.
+	SnapshotRows *int `json:"snapshot_rows,omitempty"`
 	// Streams has an entry for each topic that feeds the table.
 	Streams map[string]*Stream `json:"topics"`
 }
@@ -46,12 +50,22 @@ type Stream struct {
 type Cursor struct {
 	// Next is the offset to read next.
 	Next int64 `json:"next"`
+	// LeaderEpoch is that of the record before Next, if the source gave one.
+	LeaderEpoch *int32 `json:"leader_epoch,omitempty"`
 	// Last is the previous record's place, which a tombstone takes.
 	Last Mark `json:"last,omitzero"`
 	// High has the highest position and, apart from it, the latest commit time of this epoch.
 	High Mark `json:"high,omitzero"`
 	// Deleted is a digest of the previous record's key if that was a delete, so that its tombstone is known.
 	Deleted uint64 `json:"deleted,omitempty"`
+}
+
+// JumpTo moves the cursor to an offset that it has not reached by reading.
+func (c *Cursor) JumpTo(offset int64) {
+	if offset != c.Next {
+		c.Next = offset
+		c.LeaderEpoch = nil
+	}
 }
 
 // Epoch is a stretch of the source's life in which positions only rise.

@@ -19,13 +19,14 @@ type attempts struct {
 }
 
 // fail counts a failure of work under ctx, and returns the event that it is.
-func (a *attempts) fail(ctx context.Context, err error) event {
+func (r *Runner) fail(ctx context.Context, a *attempts, err error) event {
 	first := !a.backoff.Failing()
 	delay := a.backoff.Next()
 	switch {
 	case errors.Is(err, sinks.ErrFenced):
 		a.next = time.Now().Add(delay)
 		a.outage = nil
+		r.logger.Warn("the table is not as this member left it, and will be read from what the warehouse has", "cause", err)
 		return lost
 	case ctx.Err() != nil: // The work was called off.
 	case errors.Is(err, sinks.ErrStale) && first: // Someone has altered the destination, which a fresh look settles.

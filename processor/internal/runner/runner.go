@@ -51,6 +51,8 @@ type Runner struct {
 	shown error
 	// alarm is when the last step wants to be repeated, or zero.
 	alarm time.Time
+	// busyAt is when a step last found something to do.
+	busyAt time.Time
 }
 
 // New returns a runner that does nothing until Run, and ends with life.
@@ -109,10 +111,13 @@ func (r *Runner) Run() {
 		if ready {
 			e = r.step(orders)
 		}
+		if e != idle {
+			r.busyAt = time.Now()
+		}
 		r.fire(e)
 		r.showOutage()
 		// Most tables wait for their next message, and need not wake at each control message.
-		if ready && r.delivery == nil && r.state != halted {
+		if ready && r.delivery == nil && (r.state == flowing || r.state == unowned) {
 			changed = nil
 		}
 		r.receive(e != idle, changed)

@@ -12,6 +12,9 @@ import (
 // reacquiredWithin exceeds a source's backoff. A table that moves between two attempts goes with no word to the gate.
 const reacquiredWithin = 15 * time.Second
 
+// probeEvery is how long a table is idle before its warehouse is looked at.
+const probeEvery = 10 * time.Second
+
 // step does the next piece of work that the state calls for.
 func (r *Runner) step(orders decide.Orders) event {
 	switch r.state {
@@ -84,7 +87,7 @@ func (r *Runner) workContext() context.Context {
 func (r *Runner) claim() event {
 	ctx := r.workContext()
 	if err := r.table.Claim(ctx, r.tenure.logs); err != nil {
-		return r.flow.fail(ctx, err)
+		return r.fail(ctx, &r.flow, err)
 	}
 	return claimed
 }
@@ -93,7 +96,7 @@ func (r *Runner) inspect() event {
 	ctx := r.workContext()
 	readable, err := r.table.Inspect(ctx)
 	if err != nil {
-		return r.flow.fail(ctx, err)
+		return r.fail(ctx, &r.flow, err)
 	}
 	r.flow.succeed()
 	if !readable {
@@ -116,7 +119,7 @@ func (r *Runner) recover() event {
 	}
 	ctx := r.workContext()
 	if err := r.table.Recover(ctx); err != nil {
-		return r.flow.fail(ctx, err)
+		return r.fail(ctx, &r.flow, err)
 	}
 	// With a message in hand, only its commit shows that the outage is over.
 	if r.delivery == nil || r.delivery.over {
@@ -140,7 +143,7 @@ func (r *Runner) whileFlowing(orders decide.Orders) event {
 	case !decide.FitToWrite(r.table.Facts()):
 		return r.inspectAgain()
 	}
-	return first(r.swap, r.answerSource, func() event { return r.doChores(orders) }, r.write)
+	return first(r.swap, r.answerSource, func() event { return r.doChores(orders) }, r.write, r.probe)
 }
 
 func (r *Runner) whileStopped(orders decide.Orders) event {
@@ -157,7 +160,7 @@ func (r *Runner) whileStopped(orders decide.Orders) event {
 func (r *Runner) answerSource() event {
 	switch {
 	case r.tenure.awaitsGrant():
-		r.tenure.give(r.table.Offsets())
+		r.tenure.give(r.table.Grant())
 	case r.delivery != nil && r.delivery.over:
 		r.giveBack()
 	default:
@@ -175,7 +178,7 @@ func (r *Runner) write() event {
 func (r *Runner) stepJob() (executor.Outcome, event) {
 	d := r.delivery
 	if d == nil {
-		return executor.Unfinished, idle
+		return executor.Prepared, idle
 	}
 	outcome, err := d.job.Step(d.ctx)
 	if failure, ok := errors.AsType[*executor.HandlerError](err); ok {
@@ -184,14 +187,29 @@ func (r *Runner) stepJob() (executor.Outcome, event) {
 		return outcome, worked
 	}
 	if err != nil {
-		return outcome, r.flow.fail(d.ctx, err)
+		return outcome, r.fail(d.ctx, &r.flow, err)
 	}
-	r.flow.succeed()
-	d.over = outcome != executor.Unfinished && outcome != executor.Stopped
+	// Only a step that gets somewhere ends an outage. Each failure is followed by some that merely prepare the next.
+	if outcome != executor.Prepared {
+		r.flow.succeed()
+	}
+	d.over = outcome.Over()
 	if outcome == executor.Unsettled {
 		d.batch.Unsettled = true
 	}
 	return outcome, worked
+}
+
+// probe looks at the warehouse of a table that has had nothing to write for a while.
+func (r *Runner) probe() event {
+	if !r.table.CanProbe() || r.notYet(r.busyAt.Add(probeEvery)) {
+		return idle
+	}
+	if err := r.table.Probe(r.tenure.ctx); err != nil {
+		return r.fail(r.tenure.ctx, &r.flow, err)
+	}
+	r.flow.succeed()
+	return worked
 }
 
 func (r *Runner) swapIsDue() bool {
@@ -203,7 +221,7 @@ func (r *Runner) swap() event {
 		return idle
 	}
 	if err := r.table.Swap(r.tenure.ctx); err != nil {
-		return r.chores.fail(r.tenure.ctx, err)
+		return r.fail(r.tenure.ctx, &r.chores, err)
 	}
 	return worked
 }
@@ -224,11 +242,13 @@ func (r *Runner) doChores(orders decide.Orders) event {
 		need, err := r.table.Perform(r.tenure.ctx, task, job, r.state == drained)
 		switch {
 		case err != nil:
-			return r.chores.fail(r.tenure.ctx, err)
+			return r.fail(r.tenure.ctx, &r.chores, err)
 		case need == 0:
 			return worked
 		case need == decide.NeedDrain && r.state == stopped:
 			return needsDrain
+		case need == decide.NeedFreshLogs:
+			return r.inspectAgain()
 		}
 	}
 	return idle

@@ -41,8 +41,9 @@ func (t *tenure) granted() bool { return t.grant.Void != nil }
 // awaitsGrant reports whether a source is waiting to be told where to read.
 func (t *tenure) awaitsGrant() bool { return len(t.logs) > 0 && !t.granted() }
 
-func (t *tenure) give(offsets []int64) {
-	t.grant = sources.Grant{Offsets: offsets, Void: t.void}
+func (t *tenure) give(grant sources.Grant) {
+	t.grant = grant
+	t.grant.Void = t.void
 	close(t.answered)
 }
 

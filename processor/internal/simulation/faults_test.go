@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/internal/testenv/memsink"
+	"github.com/driftgate/driftgate/sinks"
 )
 
 var errInjected = errors.New("an injected fault")
@@ -46,6 +47,9 @@ func (f *faults) draw(call string) (fault memsink.Fault, takes time.Duration) {
 	takes = time.Duration(dice.Int64N(int64(4 * time.Millisecond)))
 	if dice.IntN(100) < f.percent {
 		fault = memsink.Fault{Err: errInjected, After: dice.IntN(2) == 0}
+		if call == string(memsink.Write) && dice.IntN(2) == 0 {
+			fault.Err = sinks.ErrTooSlow
+		}
 		f.note(fmt.Sprintf("%s fails, having taken effect: %t", call, fault.After))
 	}
 	return fault, takes
@@ -82,6 +86,10 @@ func (s *story) tell(format string, args ...any) {
 // note tells of something, and counts it.
 func (s *story) note(what string) {
 	s.tell("%s", what)
+	s.tally(what)
+}
+
+func (s *story) tally(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.seen[what]++
@@ -113,6 +121,7 @@ func (l memberLog) Handle(_ context.Context, r slog.Record) error {
 		l.note(attrs["from"] + " -> " + attrs["to"])
 	} else {
 		l.tell("%s: %s %s", l.member, r.Message, attrs["error"])
+		l.tally(r.Message)
 	}
 	return nil
 }

@@ -25,20 +25,29 @@ func live(t *testing.T, c *connector, seed uint64, story *story) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s := newSite(ctx, c, seed, story)
+	s.open()
 	defer s.close()
 	for range waves {
 		s.faults.setPercent(pick(s.random, 0, 3, 12))
 		for range acts {
 			s.act()
 		}
-		require.True(t, s.settle(), "seed %d never became green:\n%s", seed, story)
-		want, got := s.compared()
-		require.Equal(t, want, got, "seed %d is green, and differs from its source:\n%s", seed, story)
+		s.requireEqualOnceGreen(t)
 	}
+}
+
+func (s *site) requireEqualOnceGreen(t *testing.T) {
+	t.Helper()
+	require.True(t, s.settle(), "seed %d never became green:\n%s", s.faults.seed, s.story)
+	want, got := s.compared()
+	require.Equal(t, want, got, "seed %d is green, and differs from its source:\n%s", s.faults.seed, s.story)
 }
 
 func TestTableEndsEqualToItsSource(t *testing.T) {
 	const workers = 2
+	if testing.Short() {
+		*seeds = min(*seeds, usualSeeds/10)
+	}
 	var mu sync.Mutex
 	seen := map[string]int{}
 	t.Run("runs", func(t *testing.T) {

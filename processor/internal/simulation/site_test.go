@@ -33,6 +33,8 @@ type site struct {
 	deadLetters *deadLetters
 	sink        *memsink.Sink
 	backup      *memsink.Backup
+	// warehouse is the sink as members get it.
+	warehouse sinks.Sink
 
 	// operator is the operator's own view of the control topic.
 	operator *control.Follower
@@ -49,6 +51,7 @@ func newSite(ctx context.Context, c *connector, seed uint64, story *story) *site
 	s.operator = control.Follow(ctx, s.controlLog, nil)
 	s.sink.Intercept(func(call memsink.Call) memsink.Fault { return s.faults.strike(string(call)) })
 	s.backup = s.sink.Backup()
+	s.warehouse = s.sink
 	s.model = &model{story: story, random: s.random, connector: c, broker: s.broker, rows: map[int]row{}, possible: allMigrations}
 	s.policy.WriteMode = pick(s.random, policy.Upsert, policy.Upsert, policy.SoftDelete, policy.Append)
 	s.policy.OnBadRecord = pick(s.random, policy.Pause, policy.Reject)
@@ -57,12 +60,16 @@ func newSite(ctx context.Context, c *connector, seed uint64, story *story) *site
 		s.model.possible &^= rekey
 	}
 	s.tell("%+v", s.policy.Settings)
-	s.model.upsert(0)
-	s.takeOver()
 	return s
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// open writes the table's first row, and starts a member.
+func (s *site) open() {
+	s.model.upsert(0)
+	s.takeOver()
+}
 
 func (s *site) owner() *process { return s.processes[len(s.processes)-1] }
 
@@ -181,10 +188,10 @@ func (s *site) settle() bool {
 	s.tell("settling")
 	s.faults.setPercent(0)
 	s.sink.Refuse(nil)
-	s.model.upsert(0)
 	quiet := 0
+	pause := 500 * time.Millisecond
 	for deadline := time.Now().Add(5 * time.Minute); quiet < 2 && time.Now().Before(deadline); {
-		time.Sleep(500 * time.Millisecond)
+		time.Sleep(pause)
 		stops, tasks, health := s.view()
 		ends, _ := s.broker.listEnds()
 		reached := s.owner().reached.Load()
@@ -196,9 +203,11 @@ func (s *site) settle() bool {
 		case health.DeadLetters > 0:
 			s.send(control.Message{Type: control.Replay})
 		case len(health.Incomplete) == 0:
+			pause = 15 * time.Second // An idle table takes a while to notice a restore.
 			continue
 		}
 		quiet = 0
+		pause = 500 * time.Millisecond
 	}
 	return quiet == 2
 }

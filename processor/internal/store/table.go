@@ -39,6 +39,8 @@ type Snapshot struct {
 	Live map[string]*sinks.Table
 	// Layout is nil until the destination is fit to write.
 	Layout *fold.Layout
+	// Emptied is set if the destination has no rows, although the progress says that it had some.
+	Emptied bool
 }
 
 // Table is one table's bookkeeping, for one goroutine at a time.
@@ -76,7 +78,7 @@ func (t *Table) Read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.adopt(ctx, findCheckpoint(all, t.lease.TableID))
+	return t.decode(ctx, findCheckpoint(all, t.lease.TableID))
 }
 
 // Claim takes the table from whoever has it, and reads all that is stored.
@@ -105,7 +107,7 @@ func (t *Table) load(ctx context.Context, stored sinks.Checkpoint) error {
 	t.lease = stored.Lease
 	t.confirmed = stored.Progress
 	t.attempted = stored.Progress
-	if err := t.adopt(ctx, stored); err != nil {
+	if err := t.decode(ctx, stored); err != nil {
 		return err
 	}
 	live, err := t.ReadNotes(ctx)
@@ -113,20 +115,40 @@ func (t *Table) load(ctx context.Context, stored sinks.Checkpoint) error {
 	return err
 }
 
-// adopt makes a snapshot of a checkpoint and its destination.
-func (t *Table) adopt(ctx context.Context, stored sinks.Checkpoint) error {
+func (t *Table) decode(ctx context.Context, stored sinks.Checkpoint) error {
 	state, stateErr := catalog.Decode(stored.State)
 	progress, progressErr := order.Decode(stored.Progress)
 	if err := errors.Join(stateErr, progressErr); err != nil {
 		return fmt.Errorf("table %s: %w", t.lease.Table, err)
 	}
+	return t.adopt(ctx, state, progress)
+}
+
+// adopt makes a snapshot of what is stored, and of its destination.
+func (t *Table) adopt(ctx context.Context, state *catalog.State, progress *order.Progress) error {
 	live, err := t.warehouse.describe(ctx, state, state.Tables)
 	if err != nil {
 		return err
 	}
 	t.snapshot = Snapshot{State: state, Progress: progress}
 	t.layOut(live)
-	return nil
+	return t.checkOccupied(ctx)
+}
+
+func (t *Table) checkOccupied(ctx context.Context) error {
+	s := &t.snapshot
+	s.Emptied = false
+	if !s.Progress.Occupied || s.Live[""] == nil {
+		return nil
+	}
+	rows, err := t.CountRows(ctx, s.Live[""].Name, 1)
+	s.Emptied = rows == 0 && err == nil
+	return err
+}
+
+// CountRows is sinks.RowCounter's, or -1 where the sink cannot count.
+func (t *Table) CountRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
+	return t.warehouse.countRows(ctx, name, most)
 }
 
 func (t *Table) layOut(live map[string]*sinks.Table) {
@@ -157,7 +179,7 @@ func (t *Table) Describe(ctx context.Context, names map[string]sinks.Name) (map[
 	if !maps.EqualFunc(own, t.snapshot.Live, same) {
 		t.layOut(own)
 	}
-	return found, nil
+	return found, t.checkOccupied(ctx)
 }
 
 // Change is a next state with all that must stand or fall with it.
@@ -185,7 +207,7 @@ func (t *Table) Alter(ctx context.Context, c Change) error {
 	}
 	t.confirmed = next.Progress
 	if !c.KeepsLayout {
-		return t.adopt(ctx, next)
+		return t.adopt(ctx, &state, c.Progress)
 	}
 	t.snapshot.State = &state
 	t.snapshot.Progress = c.Progress

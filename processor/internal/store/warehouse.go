@@ -43,6 +43,15 @@ func (w *Warehouse) Metered() bool {
 	return ok && m.Metered()
 }
 
+// countRows is sinks.RowCounter's, or -1 where the sink cannot count.
+func (w *Warehouse) countRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
+	counter, ok := w.sink.(sinks.RowCounter)
+	if !ok {
+		return -1, nil
+	}
+	return counter.CountRows(ctx, name, most)
+}
+
 // describe returns those of the named tables that exist, by child.
 func (w *Warehouse) describe(ctx context.Context, state *catalog.State, names map[string]sinks.Name) (map[string]*sinks.Table, error) {
 	if w.rowless {
