@@ -171,7 +171,7 @@ func BenchmarkStart(b *testing.B) {
 		}
 		require.NoError(b, s.client.ProduceSync(b.Context(), records...).FirstErr())
 		began := time.Now()
-		stop := s.run(b, path)
+		stop := run(b, s.program, path)
 		db.awaitTable()
 		starts = append(starts, await(b, "the rows", 5*time.Millisecond, func() bool { return db.written() == len(w.ids) }).Sub(began))
 		stop()

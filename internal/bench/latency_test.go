@@ -23,7 +23,7 @@ func BenchmarkLatency(b *testing.B) {
 	w := s.newWorkload(b, 1, baseWidth)
 	db, drop := s.newWarehouse(b)
 	defer drop()
-	defer s.run(b, s.configure(b, w, db.sink()))()
+	defer run(b, s.program, s.configure(b, w, db.sink()))()
 	random, rows := rand.New(rand.NewPCG(3, 4)), &w.lastSeq[0]
 	var mu sync.Mutex
 	sent := map[int64]time.Time{}

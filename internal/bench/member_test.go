@@ -84,9 +84,9 @@ func (s *site) configure(b *testing.B, w *workload, sink string) (path string) {
 	return path
 }
 
-// run starts the real program. Stopping it returns its peak resident memory in MB.
-func (s *site) run(b *testing.B, configPath string) (stop func() float64) {
-	cmd := exec.CommandContext(b.Context(), s.program, "run", "-c", configPath, "--log-level", "warn")
+// run starts a real program. Stopping it returns its peak resident memory in MB.
+func run(b *testing.B, program, configPath string) (stop func() float64) {
+	cmd := exec.CommandContext(b.Context(), program, "run", "-c", configPath, "--log-level", "warn")
 	cmd.Stderr = os.Stderr
 	require.NoError(b, cmd.Start())
 	return func() float64 {

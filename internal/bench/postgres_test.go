@@ -24,9 +24,13 @@ const (
 )
 
 func (s *site) intoPostgres(b *testing.B, w *workload) *catchUp {
+	return s.intoPostgresWith(b, s.program, w)
+}
+
+func (s *site) intoPostgresWith(b *testing.B, program string, w *workload) *catchUp {
 	db, drop := s.newWarehouse(b)
 	defer drop()
-	stop := s.run(b, s.configure(b, w, db.sink()))
+	stop := run(b, program, s.configure(b, w, db.sink()))
 	c := &catchUp{events: len(w.ids), tenths: []time.Time{db.awaitTable()}}
 	await(b, "the last row", 20*time.Millisecond+time.Duration(len(w.tables))*time.Millisecond/2, func() bool { return c.note(db.written(), time.Now()) })
 	c.peak = stop()
@@ -158,7 +162,7 @@ func (s *site) discard(b *testing.B, w *workload) {
 func (s *site) stalled(b *testing.B, w *workload) float64 {
 	db, drop := s.newWarehouse(b)
 	defer drop()
-	stop := s.run(b, s.configure(b, w, db.sink()))
+	stop := run(b, s.program, s.configure(b, w, db.sink()))
 	db.awaitTable()
 	await(b, "the catch-up to be under way", 20*time.Millisecond, func() bool { return db.written() >= *events/2 })
 	db.exec("BEGIN; LOCK TABLE t0")

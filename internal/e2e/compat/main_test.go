@@ -10,9 +10,6 @@ import (
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 )
 
-// releasedCommit is the baseline of every check. docs/install.md says how to move it.
-const releasedCommit = "906450d5ffb4ca99adde4cd7297430bb2b8dc464"
-
 const module = "github.com/driftgate/driftgate"
 
 // scratch holds today's program for as long as the tests run.
