@@ -1,7 +1,7 @@
 GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test test-stack test-warehouses test-release test-compat chaos bench lint dist
+.PHONY: build demo test test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
 
 build: ## bin/driftgate
 	go build -o bin/driftgate ./cmd/driftgate
@@ -11,7 +11,12 @@ demo: build ## the whole story, with nothing else to install
 
 test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
 	$(GOTESTSUM) --format pkgname -- -timeout 15m -parallel 4 ./...
-	@echo "Left out: real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
+	@echo "Left out: the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
+
+test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
+	$(GOTESTSUM) --format pkgname -- -race -short -timeout 15m -parallel 4 \
+		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
+		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh

@@ -183,3 +183,36 @@ func TestNewGateNamesWhatIsWrong(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestHandlersPanicReachesTheRoutersMiddleware(t *testing.T) {
+	g := newGuard(t, policy.ModePause)
+	gate, err := processor.NewGate(g.config)
+	require.NoError(t, err)
+	defer gate.Close()
+	calls := 0
+	handler := middleware.Recoverer(gate.Middleware(func(*message.Message) ([]*message.Message, error) {
+		calls++
+		if calls == 1 {
+			panic("a bug in the handler")
+		}
+		return nil, nil
+	}))
+	record := g.writer(people).Insert(debeziumsim.Row{1, "Lyon"})
+	_, err = handler(messageOf(t.Context(), record))
+	require.ErrorContains(t, err, "a bug in the handler")
+	_, err = handler(messageOf(t.Context(), record))
+	require.NoError(t, err)
+	assert.Equal(t, 2, calls)
+}
+
+func TestCloseNacksAMessageThatAStopHolds(t *testing.T) {
+	g := newGuard(t, policy.ModePause)
+	g.pass(g.writer(people).Insert(debeziumsim.Row{1, "Lyon"}))
+	gate, err := processor.NewGate(g.config)
+	require.NoError(t, err)
+	context.AfterFunc(g.cancelOnStop(), gate.Close)
+	msg := messageOf(t.Context(), g.writer(people.Drop("city")).Insert(debeziumsim.Row{2}))
+	_, err = gate.Middleware(func(*message.Message) ([]*message.Message, error) { return nil, nil })(msg)
+	require.NoError(t, err)
+	assert.False(t, msg.Ack(), "the message is nacked already")
+}
