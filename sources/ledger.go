@@ -41,6 +41,7 @@ type Log struct {
 	// EpochEnd, unless it is nil, returns the offset after the last record that the
 	// partition has of a leader epoch or an earlier one, or -1 if the broker cannot
 	// tell. A reader that got further in that epoch has read a tail that was lost.
+	// It returns 0 if the partition has lost the whole epoch.
 	EpochEnd func(ctx context.Context, epoch int32) (int64, error)
 }
 

@@ -50,6 +50,7 @@ type feedPartition struct {
 // progress is how far one partition had got at one moment.
 type progress struct {
 	offset, done int64
+	epoch        int32
 	rate         float64
 }
 
@@ -103,7 +104,7 @@ func (s *Subscriber) progressOf(tables []*table) map[feedPartition]progress {
 		for _, p := range t.feed.Progress() {
 			if now, found := topics[p.Partition.Topic]; found && now.id == p.TopicID {
 				key := feedPartition{Partition: p.Partition, topicID: p.TopicID, feed: t.feed}
-				all[key] = progress{offset: p.Committed, done: p.Records}
+				all[key] = progress{offset: p.Committed, done: p.Records, epoch: p.Epoch}
 			}
 		}
 	}
@@ -128,6 +129,7 @@ func (s *Subscriber) commit(ctx context.Context, offsets map[feedPartition]progr
 		}
 		rp := kmsg.NewOffsetCommitRequestTopicPartition()
 		rp.Partition, rp.Offset, rp.Metadata = key.Number, offsets[key].offset, new(string(note))
+		rp.LeaderEpoch = offsets[key].epoch
 		rt := &req.Topics[len(req.Topics)-1]
 		rt.Partitions = append(rt.Partitions, rp)
 	}

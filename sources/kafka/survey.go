@@ -79,7 +79,9 @@ type survey struct {
 	settings   map[string]settings
 	// fresh was listed last, and shows whether the rest is of the logs that were meant.
 	fresh []topic
-	err   error
+	// termEnds has the ends of the epochs in the own group's commits.
+	termEnds map[term]int64
+	err      error
 }
 
 func (s *Subscriber) survey(ctx context.Context, topics []topic) survey {
@@ -98,6 +100,7 @@ func (s *Subscriber) survey(ctx context.Context, topics []topic) survey {
 	}
 	requests.Wait()
 	v.fresh, errs[3] = listTopics(ctx, s.admin, namesOf(topics)...)
+	v.termEnds = listTermEnds(ctx, s.admin, v.fresh, v.own)
 	v.err = cmp.Or(errs[:]...)
 	return v
 }
@@ -119,6 +122,7 @@ func (s *Subscriber) logsOf(v survey, topics []topic) ([]sources.Log, error) {
 			if err := s.setOffsets(&log, v); err != nil {
 				return nil, err
 			}
+			log.EpochEnd = s.epochEnd(log, v)
 			logs = append(logs, log)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/driftgate/driftgate/sources"
 	"github.com/driftgate/driftgate/sources/kafka/internal/buffer"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 )
 
 var errVoid = errors.New("its grant is void")
@@ -116,7 +117,10 @@ func grantedPositions(topics []topic, logs []sources.Log, grant sources.Grant) [
 	positions := make([]buffer.Position, len(logs))
 	for i, log := range logs {
 		t, _ := searchTopics(topics, log.Partition.Topic)
-		positions[i] = buffer.Position{Partition: log.Partition, TopicID: t.id, Committed: grant.Offsets[i], Start: log.Start, End: log.End}
+		positions[i] = buffer.Position{Partition: log.Partition, TopicID: t.id, Committed: grant.Offsets[i], Epoch: partition.NoEpoch, Start: log.Start, End: log.End}
+		if i < len(grant.LeaderEpochs) {
+			positions[i].Epoch = grant.LeaderEpochs[i]
+		}
 	}
 	return positions
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 	"github.com/driftgate/driftgate/sources/kafka/internal/recordbatch"
 )
 
@@ -32,7 +33,7 @@ func begin(t *testing.T, b *Buffer) Demand {
 
 func TestRewindKeepsWhatIsInFlight(t *testing.T) {
 	b := New(250, 1000)
-	f := b.Open("orders", []Position{{End: 6}}, nil)
+	f := b.Open("orders", []Position{{End: 6, Epoch: partition.NoEpoch}}, nil)
 	q := f.queues[0]
 	for offset := int64(0); offset < 6; offset += 2 {
 		q.push(pair(offset))

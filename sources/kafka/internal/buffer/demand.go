@@ -14,15 +14,13 @@ import (
 // Begin. It ends each of these with Fill or Fail, and then calls Announce.
 // Demands that it does not begin need nothing more.
 type Demand struct {
-	Partition sources.Partition
-	TopicID   [16]byte
-	Offset    int64
+	Tip
+	TopicID [16]byte
 	// Backlog is set if the log is known to go on past Offset. Otherwise the fetch waits for new records.
 	Backlog bool
 	// MaxBytes is how much to ask for, and ExpectedBytes how much will likely come, on the wire.
 	MaxBytes, ExpectedBytes int
 
-	queue *queue
 	// room is the size in memory that the fetch was planned for.
 	room int
 }
@@ -90,7 +88,7 @@ func (q *queue) wantsFetch(share int) bool {
 }
 
 func (q *queue) demand(share int) Demand {
-	d := Demand{Partition: q.partition, TopicID: q.topicID, Offset: q.next, Backlog: q.behind(), queue: q}
+	d := Demand{Tip: q.tip(), TopicID: q.topicID, Backlog: q.behind()}
 	if d.Backlog {
 		d.room = min(share-q.size, share/2)
 		wireRoom := int(float64(d.room) / q.expansion)

@@ -37,6 +37,8 @@ type Position struct {
 	TopicID   [16]byte
 	// Committed is the offset before which all is done.
 	Committed int64
+	// Epoch is the leader epoch of the offset before Committed, or partition.NoEpoch.
+	Epoch int32
 	// Start and End are the bounds of the log, as last seen.
 	Start, End int64
 }
@@ -101,7 +103,7 @@ func (f *Feed) Progress() []Progress {
 	defer f.buffer.mu.Unlock()
 	all := make([]Progress, len(f.queues))
 	for i, q := range f.queues {
-		position := Position{Partition: q.partition, TopicID: q.topicID, Committed: q.committed, Start: q.start, End: q.end}
+		position := Position{Partition: q.partition, TopicID: q.topicID, Committed: q.committed, Epoch: q.epochs.Before(q.committed), Start: q.start, End: q.end}
 		all[i] = Progress{Position: position, Records: q.committedRecords}
 	}
 	return all

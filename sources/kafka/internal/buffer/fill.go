@@ -18,6 +18,8 @@ type Result struct {
 	DecodeErr error
 	// Start and End are the bounds of the log.
 	Start, End int64
+	// LeaderEpoch is that of the leader that answered.
+	LeaderEpoch int32
 	// Conclusive is set if the broker would have sent a producer batch of any
 	// size, so that an empty answer does not mean that too little was asked for.
 	Conclusive bool
@@ -50,6 +52,7 @@ func (b *Buffer) Fill(d Demand, result Result) {
 	case result.Chunk.Next > d.Offset:
 		q.noteChunk(result.Chunk)
 		q.push(result.Chunk)
+		q.confirmedBy = result.LeaderEpoch
 		if q.feed.arrivedAt.IsZero() {
 			q.feed.arrivedAt = now
 		}
@@ -59,6 +62,7 @@ func (b *Buffer) Fill(d Demand, result Result) {
 	case q.behind() && d.Backlog:
 		emptyTail := q.noteEmpty(result.Conclusive, now)
 		if emptyTail {
+			q.end = max(result.End, q.next) // The log may have lost a tail that was never fetched.
 			q.emptyUpTo = q.end
 		}
 	}
@@ -67,14 +71,18 @@ func (b *Buffer) Fill(d Demand, result Result) {
 }
 
 // Fail ends a fetch that brought an error. The partition is demanded again
-// after a short delay. An offset that is out of range also restarts the feed.
+// after a short delay. An offset that is out of range or a log that has diverged also restarts the feed.
 func (b *Buffer) Fail(d Demand, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	d.queue.fetching = false
-	d.queue.noteFailure(err, time.Now())
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		d.queue.feed.restart(partition.Error(d.Partition, err))
+	d.queue.fail(err)
+}
+
+func (q *queue) fail(err error) {
+	q.noteFailure(err, time.Now())
+	if errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, partition.ErrDiverged) {
+		q.feed.restart(partition.Error(q.partition, err))
 	}
 }
 

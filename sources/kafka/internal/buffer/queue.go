@@ -26,6 +26,11 @@ type queue struct {
 	// compaction. It only stops the other partitions from waiting, and moves no offset.
 	emptyUpTo int64
 
+	// epochs covers the offsets from the last committed one up to next.
+	epochs partition.Epochs
+	// confirmedBy is the epoch of the last leader that was known to have all up to next.
+	confirmedBy int32
+
 	fetchState
 }
 
@@ -38,14 +43,16 @@ type chunk struct {
 
 func newQueue(f *Feed, at Position) *queue {
 	return &queue{
-		feed:       f,
-		partition:  at.Partition,
-		topicID:    at.TopicID,
-		committed:  at.Committed,
-		next:       at.Committed,
-		start:      at.Start,
-		end:        at.End,
-		fetchState: fetchState{recordSize: 1024, expansion: 2},
+		feed:        f,
+		partition:   at.Partition,
+		topicID:     at.TopicID,
+		committed:   at.Committed,
+		next:        at.Committed,
+		start:       at.Start,
+		end:         at.End,
+		epochs:      partition.Epochs(nil).With(sources.LeaderEpoch{Epoch: at.Epoch, From: at.Committed - 1}),
+		confirmedBy: partition.NoEpoch,
+		fetchState:  fetchState{recordSize: 1024, expansion: 2},
 	}
 }
 
@@ -66,6 +73,10 @@ func (q *queue) pendingBytes() int64 {
 
 func (q *queue) push(c recordbatch.Chunk) {
 	q.next = c.Next
+	q.epochs = q.epochs.Since(q.committed)
+	for _, term := range c.Epochs {
+		q.epochs = q.epochs.With(term)
+	}
 	if len(c.Records) > 0 {
 		q.chunks = append(q.chunks, chunk{records: c.Records, size: c.Size, recordSize: c.Size / len(c.Records)})
 		q.grow(c.Size)
@@ -100,6 +111,7 @@ func (q *queue) takeRun(limit int) sources.Run {
 			break
 		}
 	}
+	run.LeaderEpochs = q.epochs.UpTo(run.Next)
 	q.inFlight = count
 	if len(parts) == 1 {
 		run.Records = parts[0]
@@ -139,6 +151,7 @@ func (q *queue) rewind() {
 		return
 	}
 	q.next = q.chunks[keep].records[0].Offset
+	q.epochs = q.epochs.UpTo(q.next)
 	for _, c := range q.chunks[keep:] {
 		q.grow(-c.size)
 	}

@@ -43,7 +43,9 @@ type Part struct {
 	TopicID     [16]byte
 	LeaderEpoch int32
 	Offset      int64
-	MaxBytes    int
+	// LastEpoch is the leader epoch of the offset before, or partition.NoEpoch.
+	LastEpoch int32
+	MaxBytes  int
 }
 
 // Send blocks until the broker answers, the request times out or ctx ends. It
@@ -85,6 +87,7 @@ func (r Request) encode() *kmsg.FetchRequest {
 		rp := kmsg.NewFetchRequestTopicPartition()
 		rp.Partition = part.Partition.Number
 		rp.CurrentLeaderEpoch = part.LeaderEpoch
+		rp.LastFetchedEpoch = part.LastEpoch
 		rp.FetchOffset = part.Offset
 		rp.PartitionMaxBytes = int32(part.MaxBytes)
 		req.Topics[i].Partitions = append(req.Topics[i].Partitions, rp)

@@ -51,7 +51,7 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 	if !r.Leader.Elected() {
 		return Page{}, partition.Error(r.Partition, kerr.LeaderNotAvailable)
 	}
-	part := Part{Partition: r.Partition, TopicID: r.TopicID, LeaderEpoch: r.Leader.Epoch, Offset: offset, MaxBytes: pageBytes}
+	part := Part{Partition: r.Partition, TopicID: r.TopicID, LeaderEpoch: r.Leader.Epoch, Offset: offset, LastEpoch: partition.NoEpoch, MaxBytes: pageBytes}
 	responses, err := Send(ctx, r.Client, Request{Node: r.Leader.Node, Parts: []Part{part}, MaxBytes: pageBytes, MaxWait: maxWait})
 	if err != nil {
 		return Page{}, partition.Error(r.Partition, err)

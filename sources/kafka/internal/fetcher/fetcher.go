@@ -58,10 +58,13 @@ type Config struct {
 // ended. It retries every failure, and the buffer's Err reports those that
 // last. A buffer may have only one Run at a time.
 func Run(ctx context.Context, cfg Config) {
-	f := &fetcher{Config: cfg, hooks: batchHooks(cfg.Backlog), busy: map[connection]bool{}}
+	f := &fetcher{Config: cfg, hooks: batchHooks(cfg.Backlog), busy: map[connection]bool{}, inquiring: map[int32]bool{}}
 	var running sync.WaitGroup
 	defer running.Wait()
 	for f.Buffer.Wait(ctx, tailWait) {
+		for node, in := range f.planInquiries(time.Now()) {
+			running.Go(func() { f.inquire(ctx, node, in) })
+		}
 		for conn, r := range f.plan(time.Now()) {
 			running.Go(func() { f.serve(ctx, conn, r) })
 		}
@@ -74,6 +77,8 @@ type fetcher struct {
 
 	mu   sync.Mutex // taken before the buffer's
 	busy map[connection]bool
+	// inquiring has the brokers that an inquiry is waiting for.
+	inquiring map[int32]bool
 }
 
 // connection is one client's connection to one broker. It has at most one request on it.
@@ -91,7 +96,9 @@ type request struct {
 
 func (r *request) add(d buffer.Demand, leader partition.Leader) {
 	r.demands = append(r.demands, d)
-	r.parts = append(r.parts, fetch.Part{Partition: d.Partition, TopicID: d.TopicID, LeaderEpoch: leader.Epoch, Offset: d.Offset, MaxBytes: d.MaxBytes})
+	r.parts = append(r.parts, fetch.Part{
+		Partition: d.Partition, TopicID: d.TopicID, LeaderEpoch: leader.Epoch, Offset: d.Offset, LastEpoch: d.Epoch, MaxBytes: d.MaxBytes,
+	})
 	r.expectedBytes += d.ExpectedBytes
 }
 
@@ -115,6 +122,9 @@ func (f *fetcher) plan(now time.Time) map[connection]*request {
 		conn := connection{node: leader.Node, backlog: d.Backlog}
 		if !leader.Elected() || f.busy[conn] {
 			continue // The leader has changed since canFetch looked.
+		}
+		if !d.HoldsUnder(leader) {
+			continue // An inquiry comes first.
 		}
 		r := requests[conn]
 		if r == nil {
@@ -154,8 +164,11 @@ func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 			f.fail(d, partition.ErrNoAnswer)
 		case responses[i].ErrorCode != 0:
 			f.fail(d, kerr.ErrorForCode(responses[i].ErrorCode))
+		case responses[i].DivergingEpoch.EndOffset >= 0:
+			f.fail(d, partition.ErrDiverged)
 		default:
 			result := f.decode(conn.node, d, responses[i])
+			result.LeaderEpoch = r.parts[i].LeaderEpoch
 			// A broker passes its size limits only for the first partition that has records.
 			result.Conclusive = allEmpty || i == 0
 			f.Buffer.Fill(d, result)

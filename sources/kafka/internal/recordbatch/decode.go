@@ -50,6 +50,8 @@ type Chunk struct {
 	// Next is the offset to fetch after the chunk. It passes transaction
 	// markers, aborted records and holes, so it can move with no Records.
 	Next int64
+	// Epochs has a term for the first offset that was read, and for each change of leader up to Next.
+	Epochs []sources.LeaderEpoch
 
 	// WireBytes is the length in the response of the producer batches that were read.
 	WireBytes int
@@ -135,6 +137,7 @@ func (d *decoder) readBatch(raw []byte, following int) error {
 	d.chunk.Metrics.CompressedBytes += len(batch.Records)
 	d.chunk.Metrics.UncompressedBytes += len(body)
 
+	defer d.noteEpoch(sources.LeaderEpoch{Epoch: batch.PartitionLeaderEpoch, From: d.chunk.Next})
 	d.transactions.advance(&batch, body)
 	if d.transactions.isCommittedData(&batch) {
 		following = min(following, max(d.limit.Soft-d.chunk.Size-len(body), 0))
@@ -145,6 +148,14 @@ func (d *decoder) readBatch(raw []byte, following int) error {
 	}
 	d.chunk.Next = max(d.chunk.Next, endOf(&batch)) // Compaction may have removed the batch's last records.
 	return nil
+}
+
+// noteEpoch adds the term of a batch that has moved the chunk's Next, if it is a new one.
+func (d *decoder) noteEpoch(term sources.LeaderEpoch) {
+	known := d.chunk.Epochs
+	if d.chunk.Next > term.From && (len(known) == 0 || known[len(known)-1].Epoch != term.Epoch) {
+		d.chunk.Epochs = append(known, term)
+	}
 }
 
 // readRecords reports whether it reached the end of the batch.
