@@ -32,7 +32,7 @@ func (d *Daemon) routes() *http.ServeMux {
 	})
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(d.Status(r.Context())) // the client has gone
+		_ = json.NewEncoder(w).Encode(d.page.Status(r.Context())) // the client has gone
 	})
 	mux.Handle("GET /metrics", d.metrics.Handler())
 	d.page.Mount(mux)
@@ -106,7 +106,9 @@ func (p *pipeline) status(ctx context.Context) (s status.Pipeline) {
 	group, err := k.Group(ctx, p.config)
 	self := status.Self{Member: p.daemon.options.Member, Outages: p.outages()}
 	if err != nil {
-		group, self.Outages["broker"] = p.lastKnownGroup(), cmp.Or(self.Outages["broker"], err.Error())
+		group = p.lastKnownGroup()
+		self.LagStale = true
+		self.Outages["broker"] = cmp.Or(self.Outages["broker"], err.Error())
 	}
 	if k.View(ctx, func(state *control.State) { s = status.Of(p.config, state, group, self) }) != nil {
 		self.Outages["broker"] = cmp.Or(self.Outages["broker"], "the control topic has not been read")

@@ -46,6 +46,7 @@ func (d *Daemon) monitor() (stop func()) {
 func (d *Daemon) observe(m control.Message) {
 	d.metrics.Observe(m)
 	d.alerts.Observe(m)
+	d.page.Observe(m)
 	if d.options.Observe != nil {
 		d.options.Observe(m)
 	}
@@ -93,10 +94,11 @@ func (d *Daemon) Histories(pipeline string) map[string][]processor.Revision {
 }
 
 // Progress returns the lag of this member's tables of a pipeline, and how many events it has written.
-func (d *Daemon) Progress(pipeline string) (lag, events int64) {
+func (d *Daemon) Progress(pipeline string) statuspage.Progress {
 	p := d.pipeline(pipeline)
+	progress := statuspage.Progress{Events: p.events.Load(), LagStale: p.outages()["broker"] != ""}
 	for _, table := range p.tables() {
-		lag += table.Lag()
+		progress.Lag += table.Lag()
 	}
-	return lag, p.events.Load()
+	return progress
 }

@@ -42,8 +42,10 @@ type Pipeline struct {
 	Destination string `json:"destination"`
 	Status      State  `json:"status"`
 	// Reason explains any Status but Running, in one line.
-	Reason          string  `json:"reason,omitempty"`
-	Lag             int64   `json:"lag"`
+	Reason string `json:"reason,omitempty"`
+	Lag    int64  `json:"lag"`
+	// LagStale is set while the brokers are out of reach. Each lag is then the last one known.
+	LagStale        bool    `json:"lag_stale,omitempty"`
 	EventsPerSecond float64 `json:"events_per_second"`
 	// Stops are the open stops, with those of other pipelines that name this one's group.
 	Stops   []control.Message `json:"stops"`
@@ -66,6 +68,8 @@ type Table struct {
 	Status          State   `json:"status"`
 	Lag             int64   `json:"lag"`
 	EventsPerSecond float64 `json:"events_per_second"`
+	// LagUnknown is set if the brokers are out of reach, and the member has never seen the table's lag.
+	LagUnknown bool `json:"lag_unknown,omitempty"`
 	// Member is the table's writer, if it has one.
 	Member string `json:"member,omitempty"`
 	control.Health
@@ -97,6 +101,8 @@ type Self struct {
 	Member string
 	// Outages has the cause for each component that is out of reach.
 	Outages map[string]string
+	// LagStale says that the brokers did not describe the group, so that it has only what the member last saw.
+	LagStale bool
 }
 
 // Of works out a pipeline's status. The result shares nothing that state will
@@ -104,6 +110,7 @@ type Self struct {
 func Of(p *config.Pipeline, state *control.State, group kafka.GroupStatus, self Self) Pipeline {
 	own := state.Pipeline(p.Name)
 	s := Pipeline{Name: p.Name, Source: p.Source(), Destination: destination(p.Sink), Stops: Stops(p, state), PauseGroups: pauseGroups(own)}
+	s.LagStale = self.LagStale
 	s.addMembers(own, group, self)
 	s.addOutages(own, self)
 	s.addTables(p, own, group)
@@ -194,7 +201,7 @@ func (s *Pipeline) addOutages(own *control.Pipeline, self Self) {
 func (s *Pipeline) addTables(p *config.Pipeline, own *control.Pipeline, group kafka.GroupStatus) {
 	tables, byTopic := map[string]*Table{}, map[string]*Table{}
 	for id, m := range own.Tables {
-		tables[id] = &Table{Name: m.Table, ID: id, Health: *m.Health}
+		tables[id] = &Table{Name: m.Table, ID: id, Health: *m.Health, LagUnknown: s.LagStale}
 	}
 	for _, partition := range group.Partitions {
 		topic := partition.Partition.Topic
@@ -203,6 +210,7 @@ func (s *Pipeline) addTables(p *config.Pipeline, own *control.Pipeline, group ka
 			tables[route.ID] = cmp.Or(tables[route.ID], &Table{Name: route.Table, ID: route.ID})
 			byTopic[topic] = tables[route.ID]
 		}
+		byTopic[topic].LagUnknown = false
 		byTopic[topic].Lag += partition.Lag
 		byTopic[topic].EventsPerSecond += partition.Rate
 	}

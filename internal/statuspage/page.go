@@ -1,5 +1,5 @@
 // Package statuspage is the read-only page that a member serves. It is rendered
-// by html/template, and the browser's only script refreshes it and copies commands.
+// by html/template, and the browser's scripts only refresh it and copy commands.
 package statuspage
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor"
+	"github.com/driftgate/driftgate/processor/control"
 )
 
 //go:embed page.html assets
@@ -30,8 +31,16 @@ type Source interface {
 	Status(context.Context) []status.Pipeline
 	// Histories has the schema history of the tables that the member holds, by ID.
 	Histories(pipeline string) map[string][]processor.Revision
-	// Progress returns the lag of those tables, and the events that the member has ever written.
-	Progress(pipeline string) (lag, events int64)
+	// Progress says how far the member has got with those tables.
+	Progress(pipeline string) Progress
+}
+
+// Progress is what the plots show of one pipeline at one moment.
+type Progress struct {
+	// Lag is that of the member's tables, and Events counts all that it has ever written.
+	Lag, Events int64
+	// LagStale is set while the member cannot reach the brokers.
+	LagStale bool
 }
 
 // Page is one member's status page.
@@ -40,11 +49,36 @@ type Page struct {
 	pipelines []config.Pipeline
 	source    Source
 	trends    []trend
+	lastLags  []status.LastLag
+	verdicts  *verdicts
 }
 
 // New returns a page, whose plots fill while Run runs.
 func New(member string, pipelines []config.Pipeline, source Source) *Page {
-	return &Page{member, pipelines, source, make([]trend, len(pipelines))}
+	return &Page{
+		member:    member,
+		pipelines: pipelines,
+		source:    source,
+		trends:    make([]trend, len(pipelines)),
+		lastLags:  make([]status.LastLag, len(pipelines)),
+		verdicts:  newVerdicts(),
+	}
+}
+
+// Observe takes each control message, old ones too, to learn how drift was resolved. It does not block.
+func (p *Page) Observe(m control.Message) { p.verdicts.observe(m) }
+
+// Status is the source's, with the last known lag wherever an outage hides the present one.
+func (p *Page) Status(ctx context.Context) []status.Pipeline {
+	statuses := p.source.Status(ctx)
+	for i := range statuses {
+		s := &statuses[i]
+		p.lastLags[i].Complete(s)
+		if s.LagStale {
+			s.Lag = max(s.Lag, p.trends[i].lastLag()) // the plot is sampled even while nobody asks for a status
+		}
+	}
+	return statuses
 }
 
 // Run samples the pipelines until ctx ends.
@@ -53,8 +87,7 @@ func (p *Page) Run(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		for i := range p.pipelines {
-			lag, events := p.source.Progress(p.pipelines[i].Name)
-			p.trends[i].add(sample{time.Now(), lag, events})
+			p.trends[i].add(sample{time.Now(), p.source.Progress(p.pipelines[i].Name)})
 		}
 		select {
 		case <-ticker.C:

@@ -18,8 +18,8 @@ const (
 )
 
 type sample struct {
-	at          time.Time
-	lag, events int64
+	at time.Time
+	Progress
 }
 
 // trend is a pipeline's recent samples.
@@ -28,9 +28,22 @@ type trend struct {
 	samples []sample
 }
 
+func (t *trend) lastLag() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.samples) == 0 {
+		return 0
+	}
+	return t.samples[len(t.samples)-1].Lag
+}
+
 func (t *trend) add(s sample) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// Nothing can be measured in an outage, and tables that the member loses to one would look caught up.
+	if s.LagStale && len(t.samples) > 0 {
+		s.Lag = max(s.Lag, t.samples[len(t.samples)-1].Lag)
+	}
 	t.samples = append(slices.DeleteFunc(t.samples, func(old sample) bool { return s.at.Sub(old.at) > maxSpan }), s)
 }
 
@@ -41,8 +54,8 @@ func (t *trend) plots() (lag, rate plot) {
 	for i := 1; i < len(t.samples); i++ {
 		before, s := t.samples[i-1], t.samples[i]
 		age := t.samples[len(t.samples)-1].at.Sub(s.at)
-		lags = append(lags, point{age, float64(s.lag)})
-		rates = append(rates, point{age, float64(s.events-before.events) / max(s.at.Sub(before.at), time.Millisecond).Seconds()})
+		lags = append(lags, point{age, float64(s.Lag), s.LagStale})
+		rates = append(rates, point{age, float64(s.Events-before.Events) / max(s.at.Sub(before.at), time.Millisecond).Seconds(), false})
 	}
 	return plotOf(lags), plotOf(rates)
 }
@@ -50,13 +63,22 @@ func (t *trend) plots() (lag, rate plot) {
 type point struct {
 	age   time.Duration
 	value float64
+	// old marks a value that is carried over from before an outage.
+	old bool
 }
 
-// plot has the points of an SVG polyline and of the polygon under it, and the labels of its axes.
+// stretch has the points of an SVG polyline, whose values are all old or all measured.
+type stretch struct {
+	Points string
+	Old    bool
+}
+
+// plot has a line, the points of the polygon under it, and the labels of its axes.
 type plot struct {
-	Line, Area string
-	Top        float64
-	Span       time.Duration
+	Line []stretch
+	Area string
+	Top  float64
+	Span time.Duration
 }
 
 // plotOf draws points, which are oldest first.
@@ -70,12 +92,25 @@ func plotOf(points []point) plot {
 		top = max(top, roundUp(p.value))
 	}
 	x := func(p point) float64 { return plotWidth * (1 - p.age.Seconds()/oldest.Seconds()) }
-	var line strings.Builder
-	for _, p := range points {
-		fmt.Fprintf(&line, "%.1f,%.1f ", x(p), plotHeight*(1-p.value/top))
+	places := make([]string, len(points))
+	for i, p := range points {
+		places[i] = fmt.Sprintf("%.1f,%.1f", x(p), plotHeight*(1-p.value/top))
 	}
-	area := fmt.Sprintf("%s%d,%d %.1f,%d", &line, plotWidth, plotHeight, x(points[0]), plotHeight)
-	return plot{Line: line.String(), Area: area, Top: top, Span: oldest}
+	area := fmt.Sprintf("%s %d,%d %.1f,%d", strings.Join(places, " "), plotWidth, plotHeight, x(points[0]), plotHeight)
+	return plot{Line: stretchesOf(points, places), Area: area, Top: top, Span: oldest}
+}
+
+// stretchesOf cuts a line where its values turn old or fresh. Each stretch begins where the last one ends.
+func stretchesOf(points []point, places []string) (line []stretch) {
+	first := 0
+	for i, p := range points {
+		if i+1 < len(points) && points[i+1].old == p.old {
+			continue
+		}
+		line = append(line, stretch{Points: strings.Join(places[first:i+1], " "), Old: p.old})
+		first = i
+	}
+	return line
 }
 
 // roundUp gives the next number such as 10, 20, 50 or 100.

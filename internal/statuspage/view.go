@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/text/language"
@@ -13,18 +12,13 @@ import (
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/status"
-	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 )
 
-const (
-	// maxRevisions is how much of a table's history is shown.
-	maxRevisions = 20
-	// shownChoices is how many of a stop's ways out are shown unfolded, unless only one would be left.
-	shownChoices = 2
-)
+// shownChoices is how many of a stop's ways out are shown unfolded, unless only one would be left.
+const shownChoices = 2
 
 // urgency is the order of pipelines and tables on the page.
 var urgency = []status.State{status.Failed, status.Paused, status.Stopped, status.Retrying, status.Degraded, status.Incomplete, status.Running}
@@ -41,6 +35,8 @@ type pageView struct {
 
 type pipelineView struct {
 	status.Pipeline
+	// LagUnknown is set if the brokers are out of reach, and the member has seen no lag at all.
+	LagUnknown        bool
 	LagPlot, RatePlot plot
 	Open              []stopView
 	Rows              []tableView
@@ -57,22 +53,17 @@ type stopView struct {
 
 type tableView struct {
 	status.Table
-	Policy policy.Table
+	LagStale bool
+	Policy   policy.Table
 	// History is newest first, and empty unless this member holds the table. Columns are those of its first entry.
 	History []revisionView
 	Columns []schemas.Column
 }
 
-type revisionView struct {
-	processor.Revision
-	Number  int
-	Changes []string
-}
-
 func (p *Page) view(ctx context.Context) pageView {
 	page := pageView{Member: p.member, Now: time.Now()}
-	for i, s := range p.source.Status(ctx) {
-		v := pipelineViewOf(&p.pipelines[i], s, p.source.Histories(s.Name))
+	for i, s := range p.Status(ctx) {
+		v := p.pipelineView(&p.pipelines[i], s)
 		v.LagPlot, v.RatePlot = p.trends[i].plots()
 		page.Pipelines = append(page.Pipelines, v)
 	}
@@ -80,8 +71,10 @@ func (p *Page) view(ctx context.Context) pageView {
 	return page
 }
 
-func pipelineViewOf(settings *config.Pipeline, s status.Pipeline, histories map[string][]processor.Revision) pipelineView {
-	v := pipelineView{Pipeline: s}
+func (p *Page) pipelineView(settings *config.Pipeline, s status.Pipeline) pipelineView {
+	histories := p.source.Histories(s.Name)
+	lagSeen := slices.ContainsFunc(s.Tables, func(t status.Table) bool { return !t.LagUnknown })
+	v := pipelineView{Pipeline: s, LagUnknown: s.LagStale && s.Lag == 0 && !lagSeen}
 	for _, stop := range s.Stops {
 		var accepted schemas.Shape
 		for _, revision := range histories[stop.TableKey()] {
@@ -96,7 +89,8 @@ func pipelineViewOf(settings *config.Pipeline, s status.Pipeline, histories map[
 		v.Open = append(v.Open, open)
 	}
 	for _, t := range s.Tables {
-		row := tableView{Table: t, Policy: settings.For(t.Name), History: historyOf(histories[t.ID])}
+		row := tableView{Table: t, LagStale: s.LagStale, Policy: settings.For(t.Name)}
+		row.History = historyOf(histories[t.ID], p.verdicts.of(s.Name, t.ID))
 		if len(row.History) > 0 {
 			row.Columns = row.History[0].Shape.Columns
 		}
@@ -104,34 +98,6 @@ func pipelineViewOf(settings *config.Pipeline, s status.Pipeline, histories map[
 	}
 	slices.SortStableFunc(v.Rows, func(a, b tableView) int { return byUrgency(a.Status, b.Status) })
 	return v
-}
-
-// historyOf says what each revision changed. Each of a table's topics has a run of its own.
-func historyOf(revisions []processor.Revision) (history []revisionView) {
-	for i := len(revisions) - 1; i >= max(len(revisions)-maxRevisions, 0); i-- {
-		v := revisionView{Revision: revisions[i], Number: i + 1}
-		if i == 0 || revisions[i-1].Record.Topic != v.Record.Topic {
-			v.Changes = []string{fmt.Sprintf("first seen, with %d columns", len(v.Shape.Columns))}
-		} else {
-			for _, change := range schemas.Diff(revisions[i-1].Shape, v.Shape) {
-				v.Changes = append(v.Changes, describe(change))
-			}
-		}
-		history = append(history, v)
-	}
-	return history
-}
-
-func describe(c schemas.Change) string {
-	switch {
-	case c.Kind == schemas.ColumnAdded:
-		return fmt.Sprintf("+ %s %s", c.Column(), c.New.Type)
-	case c.Kind == schemas.ColumnDropped:
-		return fmt.Sprintf("− %s %s", c.Column(), c.Old.Type)
-	case c.Old != nil && c.New != nil && !c.Old.Type.Same(c.New.Type):
-		return fmt.Sprintf("~ %s %s → %s", c.Column(), c.Old.Type, c.New.Type)
-	}
-	return strings.Join(strings.Fields(fmt.Sprintf("~ %s %s: %s", c.Column(), c.Kind, c.Detail)), " ")
 }
 
 func count[T int64 | float64](n T) string {

@@ -2,7 +2,6 @@ package control
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -36,6 +35,12 @@ type Pipeline struct {
 	Acks map[string][]string
 	// FirstTables are the tables that were present at the pipeline's first start.
 	FirstTables []string
+
+	// choices has those of each resume that found a stop, by its offset. They
+	// outlast its tasks, since a Done may follow another member's refusal.
+	choices map[int64]string
+	// endings says how each stop was resolved, by its ID.
+	endings map[string]ending
 }
 
 // Pipeline returns the state of a pipeline, which is empty if the log never names it.
@@ -95,6 +100,7 @@ func (s *State) Apply(offset int64, at time.Time, data []byte) (Message, bool) {
 		p = &Pipeline{
 			Tables: map[string]Message{}, Checkpoints: map[string]Message{},
 			Members: map[string]Message{}, Acks: map[string][]string{},
+			choices: map[int64]string{}, endings: map[string]ending{},
 		}
 		s.pipelines[m.Pipeline] = p
 	}
@@ -152,13 +158,9 @@ func (p *Pipeline) answer(m Message) bool {
 	i := p.stop(m.Stop)
 	switch {
 	case i >= 0 && m.Outcome == Done:
+		p.overtake(p.Stops[i], m)
 		p.Stops = slices.Delete(p.Stops, i, i+1)
 		delete(p.Acks, m.Stop)
-		for j := range p.Tasks {
-			if t := &p.Tasks[j]; t.Stop.ID == m.Stop {
-				t.Outcome, t.Summary = Done, fmt.Sprintf("command %d had already resolved this stop", *m.Command)
-			}
-		}
 		return true
 	case i >= 0 && m.Outcome == Parked && closed:
 		p.Stops[i].Scope, p.Stops[i].Groups = policy.ScopeTable, nil

@@ -167,19 +167,26 @@ func (p *Pipeline) resume(m Message) []Task {
 	case len(stops) == 0 && m.Table != "" && len(p.Stops) > 0 && len(m.Stops) == 0:
 		return settled(m, Refused, fmt.Sprintf("%s has no stop of its own; `driftgate pipeline show` lists the open ones", m.Table))
 	case len(stops) == 0:
-		return settled(m, Done, "nothing to resume")
+		return p.settleLate(m)
 	}
+	p.choices[m.Offset] = m.choices()
 	tasks := make([]Task, len(stops))
 	for i, stop := range stops {
 		tasks[i] = Task{Command: m, Stop: stop, Table: stop.Table, TableID: stop.TableID}
 		tasks[i].Outcome, tasks[i].Summary = settle(m, stop)
+		p.refuseIfRivalled(&tasks[i])
 	}
 	return tasks
 }
 
+// isOwnerless reports whether a stop ends with no work by a table's owner.
+func isOwnerless(stop Message) bool {
+	return stop.Reason == ReasonManual || stop.Reason == ReasonVersion || stop.Table == ""
+}
+
 // settle gives the outcome of a resume where no warehouse is needed for it.
 func settle(m, stop Message) (Outcome, string) {
-	ownerless := stop.Reason == ReasonManual || stop.Reason == ReasonVersion || stop.Table == ""
+	ownerless := isOwnerless(stop)
 	switch {
 	case m.Park && stop.Table == "":
 		return Refused, "this stop is not of one table, so it cannot be parked"

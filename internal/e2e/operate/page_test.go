@@ -131,7 +131,7 @@ func TestStatusPageFromDriftToResume(t *testing.T) {
 
 	b.use(1100, "light")
 	b.do(chromedp.Navigate(urlOf(m)))
-	b.await(`document.querySelector(".lag polyline").points.length > 1`)
+	b.await(`document.querySelector(".lag polyline")?.points.length > 1`)
 	assert.Equal(t, []string{"paused"}, b.texts(".pill"))
 	assert.Equal(t, []string{"total decimal(12,2)", "city text"}, b.texts(".changed .before"))
 	assert.Equal(t, []string{"total decimal(10,2)", "town text"}, b.texts(".changed .after"))

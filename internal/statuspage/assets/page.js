@@ -1,37 +1,43 @@
 "use strict";
 
 const refreshEvery = 2000;
+// A tab in the background shows only its title, and each refresh is a question to the brokers.
+const refreshHiddenEvery = 10000;
 const patience = 8000;
 
-// Swapping the page would take away what the reader is selecting, pressing or copying.
-let busyUntil = 0;
-const isBusy = () => Date.now() < busyUntil || !getSelection().isCollapsed;
-const focusable = () => [...document.querySelectorAll("a, summary, button")];
+// A refresh may move the button that the reader is pressing, so it waits for a moment after a press.
+let pressedUntil = 0;
+let timer;
+let refreshing = false;
 
 function show(next) {
-  for (const details of next.querySelectorAll("details")) {
-    details.open = document.getElementById(details.id)?.open ?? details.open;
+  const focused = document.activeElement;
+  patch(document.querySelector("main"), next.querySelector("main"));
+  // An element loses the focus when it moves, as a pipeline does when its state changes.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+}
+
+// load returns the page as it is now, or null if the member does not answer.
+async function load() {
+  try {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
+    const next = new DOMParser().parseFromString(await response.text(), "text/html");
+    return response.ok && next.querySelector(".pipeline") ? next : null;
+  } catch {
+    return null;
   }
-  const focused = focusable().indexOf(document.activeElement);
-  document.title = next.title;
-  document.querySelector("main").replaceWith(next.querySelector("main"));
-  focusable()[focused]?.focus({ preventScroll: true });
 }
 
 async function refresh() {
-  let answered = true;
-  try {
-    if (!document.hidden) {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
-      const next = new DOMParser().parseFromString(await response.text(), "text/html");
-      answered = response.ok && next.querySelector(".pipeline") !== null;
-      if (answered && !isBusy()) show(next);
-    }
-  } catch {
-    answered = false;
-  }
-  document.getElementById("stale").hidden = answered;
-  setTimeout(refresh, refreshEvery);
+  if (refreshing) return;
+  refreshing = true;
+  clearTimeout(timer);
+  const next = await load();
+  refreshing = false;
+  timer = setTimeout(refresh, document.hidden ? refreshHiddenEvery : refreshEvery);
+  document.title = next?.title ?? "no answer · driftgate";
+  document.getElementById("stale").hidden = next !== null;
+  if (next && Date.now() >= pressedUntil) show(next);
 }
 
 async function copy(button) {
@@ -48,8 +54,11 @@ async function copy(button) {
   }
 }
 
-document.addEventListener("pointerdown", () => (busyUntil = Date.now() + 1000));
+document.addEventListener("pointerdown", () => (pressedUntil = Date.now() + 1000));
 document.addEventListener("click", (event) => {
   if (event.target.matches(".command button")) copy(event.target);
 });
-setTimeout(refresh, refreshEvery);
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refresh();
+});
+timer = setTimeout(refresh, refreshEvery);
