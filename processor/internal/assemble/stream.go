@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/notes"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -101,6 +102,9 @@ func (firstTry) missedChange(b *builder, h *head) bool { return b.txn.Notes.Coun
 func (firstTry) settle(b *builder, h *head, o outcome) bool {
 	switch o {
 	case written:
+		if b.State.Mode() != policy.Append && h.Event.Op != schemas.OpTruncate {
+			h.stream.NoteWritten(h.cursor, &h.at)
+		}
 		if !b.txn.Notes.NoneLive() {
 			supersede(b, h)
 		}

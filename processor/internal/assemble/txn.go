@@ -66,6 +66,11 @@ func (t *Txn) OnlyRows() bool {
 	return t.End != Blocked && t.End != Interrupted && t.Truncations == nil && t.Notes.Empty()
 }
 
+// ChangesHealth reports whether the table's health must be worked out again after the commit.
+func (t *Txn) ChangesHealth() bool {
+	return !t.Notes.Empty() || len(t.To.Overtaken()) > len(t.From.Overtaken())
+}
+
 // Stats describes a transaction, for metrics.
 type Stats struct {
 	// Events counts the records that are written, by operation.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -30,6 +31,7 @@ func Inspect(stored Facts) Decision {
 		p.waive(&f)
 	}
 	f.Progress.Control = f.Orders.Identity
+	f.addPartitions()
 	for _, log := range f.Logs {
 		f.startReading(log)
 	}
@@ -64,6 +66,15 @@ func (f Facts) stopAtProblem(p *problem, waiverUsed bool, notices []control.Mess
 		}
 	}
 	return f.stop(about, nil, notices...)
+}
+
+// addPartitions gives a cursor to each partition that a topic has gained. All its records are new to the table, whatever start_from says.
+func (f *Facts) addPartitions() {
+	for _, log := range f.Logs {
+		if cursors := f.Progress.Peek(log.Partition.Topic).Cursors; len(cursors) > 0 && cursors[log.Partition.Number] == nil {
+			cursors[log.Partition.Number] = &order.Cursor{Next: log.Start, Added: true}
+		}
+	}
 }
 
 // startReading gives a partition a cursor if it has none.

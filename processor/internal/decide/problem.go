@@ -158,7 +158,7 @@ func (f Facts) recreated(topic string) *problem {
 // readFromStart makes the table read all that a topic has.
 func (f *Facts) readFromStart(topic string) {
 	stream := f.Progress.Stream(topic)
-	clear(stream.Cursors)
+	stream.Rewind()
 	for _, log := range f.Logs {
 		if log.Partition.Topic == topic {
 			stream.TopicID = log.TopicID

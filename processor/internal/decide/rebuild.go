@@ -208,7 +208,7 @@ func StartFilling(f Facts) Decision {
 		stream.TopicID = log.TopicID
 		if rebuild.Ends[topic] == nil {
 			rebuild.Ends[topic] = map[int32]int64{}
-			clear(stream.Cursors)
+			stream.Rewind()
 		}
 		rebuild.Ends[topic][log.Partition.Number] = log.End
 		start := log.Start

@@ -93,7 +93,7 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 	t.pipeline.OnCommit(Commit{
 		Table: h.Table, Stats: txn.Stats, Rejected: len(txn.Letters), Unavailable: h.unavailable, Writing: h.took, DecodedAhead: wasAhead,
 	})
-	if !txn.Notes.Empty() {
+	if txn.ChangesHealth() {
 		if err := t.announce(ctx, nil); err != nil {
 			return true, err
 		}

@@ -203,7 +203,7 @@ func (t *Table) commitBookkeeping(ctx context.Context, to *order.Progress, chang
 func (t *Table) announce(ctx context.Context, messages []control.Message) error {
 	s := t.store.Snapshot()
 	status := &Status{State: s.State, Progress: s.Progress, Report: t.setup.Report(s.State), At: time.Now()}
-	status.Health = status.Report.Status(s.State, t.store.Notes().Total())
+	status.Health = status.Report.Status(s.State, s.Progress, t.store.Notes().Total())
 	t.status.Store(status)
 	t.pipeline.Publisher.Control.View(func(s *control.State) {
 		logged := report.LoggedStatus(s.Pipeline(t.setup.Pipeline), t.setup.Route.ID)

@@ -79,6 +79,20 @@ func (s *Stream) Enter(m Mark) (reset bool) {
 	return false
 }
 
+// NoteWritten takes in that a partition's next record is written over whatever its key had.
+// Once partitions are added, a key's earlier record may come from another partition, and too late.
+func (s *Stream) NoteWritten(c *Cursor, m *Mark) {
+	if c.Added {
+		s.Repartitioned = new(*m)
+		for _, other := range s.Cursors {
+			other.Added = false
+		}
+	}
+	if s.Repartitioned != nil && m.Before(s.Repartitioned) && c.High.Before(m) {
+		s.Overtaken = true
+	}
+}
+
 // Pass moves the cursor past a placed record.
 func (c *Cursor) Pass(m *Mark, offset int64) {
 	c.Next, c.Last = offset+1, *m

@@ -44,6 +44,10 @@ type Stream struct {
 	// Latest is the latest record that was written, and Truncated the latest truncate.
 	Latest    Mark `json:"latest,omitzero"`
 	Truncated Mark `json:"truncated,omitzero"`
+	// Repartitioned is the first record of the partitions that were last added, which moved keys between partitions.
+	Repartitioned *Mark `json:"repartitioned,omitempty"`
+	// Overtaken is set once a record from before that was written after it, perhaps over a later one of its key.
+	Overtaken bool `json:"overtaken,omitempty"`
 }
 
 // Cursor is the progress in one partition.
@@ -52,6 +56,8 @@ type Cursor struct {
 	Next int64 `json:"next"`
 	// LeaderEpoch is that of the record before Next, if the source gave one.
 	LeaderEpoch *int32 `json:"leader_epoch,omitempty"`
+	// Added marks a partition that the topic has gained, until one such gives a record.
+	Added bool `json:"added,omitempty"`
 	// Last is the previous record's place, which a tombstone takes.
 	Last Mark `json:"last,omitzero"`
 	// High has the highest position and, apart from it, the latest commit time of this epoch.
@@ -150,12 +156,30 @@ func (p *Progress) Next(topic string, partition int32) int64 {
 	return 0
 }
 
+// Overtaken lists the topics in which a record may have been written over a later one.
+func (p *Progress) Overtaken() (topics []string) {
+	for topic, stream := range p.Streams {
+		if stream.Overtaken {
+			topics = append(topics, topic)
+		}
+	}
+	slices.Sort(topics)
+	return topics
+}
+
 // Stream returns a topic's progress, adding it if it is new.
 func (p *Progress) Stream(topic string) *Stream {
 	if p.Streams[topic] == nil {
 		p.Streams[topic] = &Stream{Cursors: map[int32]*Cursor{}}
 	}
 	return p.Streams[topic]
+}
+
+// Rewind forgets how far the topic was read, so that it can be read again.
+func (s *Stream) Rewind() {
+	clear(s.Cursors)
+	s.Repartitioned = nil
+	s.Overtaken = false
 }
 
 // Remembers notes what a schema id stands for, and reports false if it once stood for something else.

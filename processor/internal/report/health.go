@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/order"
 )
 
 // Decision is a standing decision and the way to take it back.
@@ -33,11 +34,15 @@ func (t Table) Decisions(state *catalog.State) (all []Decision) {
 }
 
 // Status reports the table's health.
-func (t Table) Status(state *catalog.State, deadLetters int) control.Message {
+func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetters int) control.Message {
 	health := &control.Health{DeadLetters: deadLetters, Rebuilding: state.Rebuild != nil}
 	if state.Exists() {
 		health.Destination = state.Tables[""].String()
-		for _, gap := range state.Gaps {
+		gaps := slices.Clip(state.Gaps)
+		for _, topic := range progress.Overtaken() {
+			gaps = append(gaps, "partitions were added to "+topic+", and an earlier record came after later ones, so a row may have an old value")
+		}
+		for _, gap := range gaps {
 			health.Incomplete = append(health.Incomplete, fmt.Sprintf("%s; to mend that, run: %s --from-snapshot", gap, t.RebuildCommand()))
 		}
 	}
