@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
@@ -47,6 +48,10 @@ type Config struct {
 	// NamedTopics are those that the configuration names, which table_added spares too.
 	NamedTopics []string
 
+	// SideTopics, if set, reads the topics that the connector writes beside its tables'.
+	SideTopics sources.Reader
+	// NotificationTopic is Debezium's notification.sink.topic.name. With it and SideTopics, a rebuild from a snapshot swaps by itself.
+	NotificationTopic string
 	// Placeholder is Debezium's unavailable.value.placeholder, where that is not the default.
 	Placeholder string
 	// Binary is Debezium's binary.handling.mode, where that is not bytes.
@@ -116,6 +121,7 @@ func (c *Config) pipeline() *executor.Pipeline {
 		PauseGroups: c.PauseGroups, NamedTopics: c.NamedTopics, Placeholder: c.Placeholder, Binary: c.Binary,
 		Registry: c.Registry, DeadLetters: c.DeadLetters, Publisher: report.Publisher{Control: c.Control, Logger: c.Logger},
 		Warehouse: store.OnControlTopic(c.Control), OnCommit: c.committed,
+		SideTopics: sidetopics.New(sidetopics.Config{Reader: c.SideTopics, Registry: c.Registry, Notifications: c.NotificationTopic, Logger: c.Logger}),
 	}
 	if c.Sink != nil {
 		p.Warehouse = store.InSink(c.Sink)

@@ -45,6 +45,8 @@ type Event struct {
 	Database, Schema, Table []byte
 	// Removed names, as schema.table, the tables that a streamed DDL record drops.
 	Removed []string
+	// Document is the value of a DDL record or a notification, as JSON.
+	Document []byte
 }
 
 // Elements is the content of one normalized array.

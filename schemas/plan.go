@@ -55,6 +55,7 @@ func (p *Plan) Decode(key, value []byte, arena *Arena, into *Event) error {
 	into.Schema = e.Source.Schema
 	into.Table = e.Source.Table
 	into.Removed = append(into.Removed[:0], e.Removed...)
+	into.Document = e.Document
 	return err
 }
 

@@ -27,6 +27,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 		if command.Table = rest[0]; command.FromSnapshot && command.Finish {
 			return usagef("--from-snapshot starts a rebuild and --finish ends one; give one of them")
 		}
+		command.ID = "driftgate-" + strings.ToLower(rand.Text()[:12])
 		if err := s.send(ctx, c, p, command); err != nil || !command.FromSnapshot {
 			return err
 		}
@@ -35,8 +36,12 @@ func (a *app) rebuildCommand() *cobra.Command {
 			out = a.errOut
 		}
 		out.linef("\nOnce the command is done, ask Debezium for the snapshot. Run this on the source database:")
-		out.linef("  %s", styled{cyan, snapshotSignal(signalTable, command.Table)})
-		out.linef("When the snapshot has arrived, swap the copy in:")
+		out.linef("  %s", styled{cyan, snapshotSignal(signalTable, command.ID, command.Table)})
+		if p.Debezium.NotificationTopic != "" {
+			out.linef("The copy is swapped in once Debezium reports that snapshot's end. If you ask for it in another way, you may have to run:")
+		} else {
+			out.linef("When the snapshot has arrived, swap the copy in (with debezium.notification_topic set, that happens by itself):")
+		}
 		out.linef("  %s", styled{cyan, fmt.Sprintf("driftgate table rebuild %s %s --finish", p.Name, control.Quote(command.Table))})
 		return nil
 	})
@@ -44,12 +49,12 @@ func (a *app) rebuildCommand() *cobra.Command {
 
 var plainTableName = regexp.MustCompile(`^[\w.]+$`)
 
-func snapshotSignal(signalTable, table string) string {
+func snapshotSignal(signalTable, id, table string) string {
 	if !plainTableName.MatchString(table) {
 		table = regexp.QuoteMeta(table) // Debezium reads each entry as a regular expression
 	}
 	collections, _ := json.Marshal([]string{table}) // strings always encode
 	data := fmt.Sprintf(`{"data-collections": %s, "type": "incremental"}`, collections)
-	return fmt.Sprintf("INSERT INTO %s (id, type, data) VALUES ('driftgate-%s', 'execute-snapshot', '%s');",
-		signalTable, strings.ToLower(rand.Text()[:12]), strings.ReplaceAll(data, "'", "''"))
+	return fmt.Sprintf("INSERT INTO %s (id, type, data) VALUES ('%s', 'execute-snapshot', '%s');",
+		signalTable, id, strings.ReplaceAll(data, "'", "''"))
 }

@@ -101,6 +101,7 @@ type Pipeline struct {
 type Debezium struct {
 	BinaryHandlingMode          string `yaml:"binary_handling_mode" enum:"bytes,base64,base64-url-safe,hex" doc:"The connector's binary.handling.mode. Default: bytes."`
 	UnavailableValuePlaceholder string `yaml:"unavailable_value_placeholder" doc:"The connector's unavailable.value.placeholder."`
+	NotificationTopic           string `yaml:"notification_topic" doc:"The connector's notification.sink.topic.name. With it, a rebuild from a snapshot swaps by itself."`
 }
 
 // StartFrom is where a pipeline's first start reads. Zero is the earliest record.

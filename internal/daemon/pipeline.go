@@ -55,7 +55,12 @@ func (p *pipeline) run(ctx context.Context) error {
 		return err
 	}
 	defer deadLetters.Close()
-	gate, err := p.newGate(sink, deadLetters)
+	sideTopics, err := kafka.NewReader(p.daemon.cluster.Options())
+	if err != nil {
+		return err
+	}
+	defer sideTopics.Close()
+	gate, err := p.newGate(sink, deadLetters, sideTopics)
 	if err != nil {
 		return err
 	}
@@ -68,11 +73,12 @@ func (p *pipeline) run(ctx context.Context) error {
 	return p.route(ctx, &flow{gate, subscriber})
 }
 
-func (p *pipeline) newGate(sink sinks.Sink, deadLetters sources.DeadLetters) (*processor.Gate, error) {
+func (p *pipeline) newGate(sink sinks.Sink, deadLetters sources.DeadLetters, sideTopics sources.Reader) (*processor.Gate, error) {
 	d, c := p.daemon, clients.GateConfig(p.config)
 	c.Member, c.Logger = d.options.Member, d.options.Logger
 	c.Registry, c.Control, c.Sink, c.DeadLetters = d.registry, d.cluster.Control, sink, deadLetters
 	c.Topics = func(ctx context.Context) ([]string, error) { return d.cluster.Topics(ctx, p.config) }
+	c.SideTopics = sideTopics
 	c.OnCommit = p.onCommit
 	return processor.NewGate(c)
 }

@@ -201,7 +201,7 @@ func (s *Pipeline) addOutages(own *control.Pipeline, self Self) {
 func (s *Pipeline) addTables(p *config.Pipeline, own *control.Pipeline, group kafka.GroupStatus) {
 	tables, byTopic := map[string]*Table{}, map[string]*Table{}
 	for id, m := range own.Tables {
-		tables[id] = &Table{Name: m.Table, ID: id, Health: *m.Health, LagUnknown: s.LagStale}
+		tables[id] = &Table{Name: m.Table, ID: id, Health: withProgress(*m.Health), LagUnknown: s.LagStale}
 	}
 	for _, partition := range group.Partitions {
 		topic := partition.Partition.Topic
@@ -231,6 +231,19 @@ func (s *Pipeline) addTables(p *config.Pipeline, own *control.Pipeline, group ka
 		t.EventsPerSecond = math.Round(t.EventsPerSecond)
 		s.Tables, s.Lag, s.EventsPerSecond = append(s.Tables, t), s.Lag+t.Lag, s.EventsPerSecond+t.EventsPerSecond
 	}
+}
+
+// withProgress words a snapshot's counts, which the gate keeps apart so that it need not log each change of them.
+func withProgress(h control.Health) control.Health {
+	if h.Snapshot == nil {
+		return h
+	}
+	text := fmt.Sprintf("its new copy has got %d rows of the snapshot", h.Snapshot.Rows)
+	if h.Snapshot.OldRows >= 0 {
+		text += fmt.Sprintf(", and the old one has %d", h.Snapshot.OldRows)
+	}
+	h.Incomplete = append([]string{text}, h.Incomplete...)
+	return h
 }
 
 // Holds reports whether one of a pipeline's Stops holds the table with an ID.

@@ -197,6 +197,16 @@ type Health struct {
 	Incomplete []string   `json:"incomplete,omitempty"`
 	Decisions  []Decision `json:"decisions,omitempty"`
 	Rebuilding bool       `json:"rebuilding,omitempty"`
+	// Snapshot is set during a rebuild from a snapshot.
+	Snapshot *SnapshotProgress `json:"snapshot,omitempty"`
+}
+
+// SnapshotProgress is how far a rebuild from a snapshot has got.
+type SnapshotProgress struct {
+	// Rows counts the snapshot's rows that the new copy has got.
+	Rows int `json:"rows"`
+	// OldRows counts the rows of the old copy, or is -1 where the sink cannot.
+	OldRows int64 `json:"old_rows"`
 }
 
 // Decision is a standing decision, which a Revoke can take back.

@@ -16,7 +16,11 @@ func addPartition(r *rig.Rig) {
 	added, err := r.Admin.CreatePartitions(r.T.Context(), 1, peopleTopic)
 	require.NoError(r.T, err)
 	require.NoError(r.T, added.Error())
-	r.Client.PurgeTopicsFromClient(peopleTopic)
+	r.Await("the client to see the partition", func() bool {
+		r.Client.ForceMetadataRefresh()
+		leader, _, _ := r.Client.PartitionLeader(peopleTopic, addedPartition)
+		return leader >= 0
+	})
 }
 
 func TestKeyThatMovesToAnAddedPartitionKeepsItsLaterValue(t *testing.T) {

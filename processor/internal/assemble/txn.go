@@ -68,7 +68,8 @@ func (t *Txn) OnlyRows() bool {
 
 // ChangesHealth reports whether the table's health must be worked out again after the commit.
 func (t *Txn) ChangesHealth() bool {
-	return !t.Notes.Empty() || len(t.To.Overtaken()) > len(t.From.Overtaken())
+	fills := t.To.SnapshotRows != nil && t.Stats.Events[schemas.OpSnapshot] > 0
+	return fills || !t.Notes.Empty() || len(t.To.Overtaken()) > len(t.From.Overtaken())
 }
 
 // Stats describes a transaction, for metrics.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -16,12 +17,24 @@ import (
 type Rebuild struct {
 	// Final is the name that the copy takes at the swap.
 	Final sinks.Name `json:"final"`
-	// FromSnapshot fills the copy from the topic's end on, until an operator says that it is whole.
+	// FromSnapshot fills the copy from the topic's end on, until Debezium or an operator says that it is whole.
 	FromSnapshot bool `json:"from_snapshot,omitempty"`
-	// Ends are the topic's end offsets when the filling began, by topic and partition.
+	// Snapshot is set with FromSnapshot, unless an earlier release began the rebuild.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	// Ends are the topic's end offsets when the filling began, or else when the snapshot had ended, by topic and partition.
 	Ends map[string]map[int32]int64 `json:"ends,omitempty"`
 	// Answer is held back until Ends is set. A snapshot that began before then would be skipped in part.
 	Answer *control.Message `json:"answer,omitempty"`
+}
+
+// Snapshot is what a rebuild knows of the snapshot that it waits for.
+type Snapshot struct {
+	// Signal is the id that the operator was told to give it, and Asked the time of that.
+	Signal string    `json:"signal,omitempty"`
+	Asked  time.Time `json:"asked"`
+	// OldRows counts the rows of the old copy, or is -1 where the sink cannot.
+	OldRows int64 `json:"old_rows"`
+	Ended   bool  `json:"ended,omitempty"`
 }
 
 // Imagine returns the destination as the state remembers it, for when there is no warehouse to ask.
@@ -110,6 +123,14 @@ func (s *State) namesUnder(main sinks.Name, dialect sinks.Dialect) map[string]si
 		}
 	}
 	return names
+}
+
+// Visible returns the name under which readers find the destination, during a rebuild too.
+func (s *State) Visible() sinks.Name {
+	if s.Rebuild != nil {
+		return s.Rebuild.Final
+	}
+	return s.Tables[""]
 }
 
 // FinalNames returns the names that the tables of a rebuild take at the swap.

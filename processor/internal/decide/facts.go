@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -35,6 +36,8 @@ type Facts struct {
 	Logs   []sources.Log
 	LogsAt time.Time
 	Now    time.Time
+	// Scans are those of the table's snapshots, while it is rebuilt from one.
+	Scans []sidetopics.Scan
 	// Logged reports whether the control topic has had a message with an ID.
 	Logged func(id string) bool
 }

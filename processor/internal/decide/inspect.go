@@ -92,7 +92,7 @@ func (f *Facts) startReading(log sources.Log) {
 
 // AwaitsInspection reports whether a command has left work that an inspection must do, with fresh logs.
 func AwaitsInspection(f Facts) bool {
-	return f.State.Waived != "" || f.RebuildPhase() == RebuildAsked && len(f.Logs) > 0
+	return f.State.Waived != "" || (f.RebuildPhase() == RebuildAsked || f.closingScan() != nil) && len(f.Logs) > 0
 }
 
 // FitToWrite reports whether the last inspection still holds.

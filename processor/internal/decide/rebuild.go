@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sources"
 )
 
 // RebuildPhase is how far a rebuild has got. It follows from what is stored, and
@@ -24,7 +25,7 @@ const (
 	RebuildAsked
 	// RebuildFilling writes to the copy.
 	RebuildFilling
-	// RebuildSwapDue has all that the topic held when the filling began.
+	// RebuildSwapDue has all that the topic held when the filling began, or when its snapshot had ended.
 	RebuildSwapDue
 )
 
@@ -36,7 +37,7 @@ func (f Facts) RebuildPhase() RebuildPhase {
 		return NotRebuilding
 	case rebuild.Ends == nil:
 		return RebuildAsked
-	case rebuild.FromSnapshot: // only an operator knows when that has ended
+	case rebuild.FromSnapshot && (rebuild.Snapshot == nil || !rebuild.Snapshot.Ended):
 		return RebuildFilling
 	}
 	for topic, ends := range rebuild.Ends {
@@ -84,23 +85,19 @@ func (c command) finishRebuild() Decision {
 		return needTables(c.State.FinalNames(c.Dialect))
 	}
 	had, has := c.Evidence.Counts[oldCopy], c.Evidence.Counts[newCopy]
-	var counts string
-	if had >= 0 {
-		counts = fmt.Sprintf("; the new copy has %d rows, and the old one %d", has, had)
-	}
 	noSnapshot := has == 0
 	if counted := c.Progress.SnapshotRows; counted != nil {
 		noSnapshot = *counted == 0
 	}
 	mayLoseRows := c.State.Rebuild.FromSnapshot && noSnapshot && (had < 0 || has < had)
 	if mayLoseRows && !force {
-		return c.refuse(fmt.Sprintf("no row of a snapshot has reached %s%s; ask Debezium for the snapshot and finish once it has ended, or add --force", c.Route.Table, counts))
+		return c.refuse(fmt.Sprintf("no row of a snapshot has reached %s%s; ask Debezium for the snapshot and finish once it has ended, or add --force", c.Route.Table, c.bothCounts()))
 	}
 	next, steps, summary := c.planSwap()
 	if mayLoseRows || unread > 0 {
 		next.AddGap("its new copy was swapped in before it was whole")
 	}
-	return c.conclude(next, steps, summary+counts)
+	return c.conclude(next, steps, summary)
 }
 
 // lacking lists what the table has, and a new copy would not.
@@ -119,15 +116,8 @@ func (c command) lacking() []string {
 
 // refuseToLose names the way to rebuild that loses nothing, if there is one.
 func (c command) refuseToLose(lacking []string) Decision {
-	name := c.State.Tables[""]
-	if c.State.Rebuild != nil {
-		name = c.State.Rebuild.Final
-	}
-	if c.Evidence.Counts == nil {
-		return needCounts(0, name)
-	}
 	why := fmt.Sprintf("a new copy of %s would lack %s", c.Route.Table, strings.Join(lacking, ", and "))
-	if rows := c.Evidence.Counts[name]; rows >= 0 {
+	if rows := c.Evidence.Counts[c.State.Visible()]; rows >= 0 {
 		why += fmt.Sprintf(", so up to %d rows could be lost", rows)
 	}
 	other := c
@@ -162,10 +152,15 @@ func (c command) askRebuild() Decision {
 		return c.refuse(err.Error())
 	}
 	lacking := c.lacking()
-	if len(lacking) > 0 && !c.task.Command.Force {
+	refused := len(lacking) > 0 && !c.task.Command.Force
+	switch {
+	case c.Evidence.Counts == nil && (refused || c.task.Command.FromSnapshot):
+		return needCounts(0, c.State.Visible())
+	case refused:
 		return c.refuseToLose(lacking)
-	}
-	if !c.task.Command.FromSnapshot { // a snapshot has all that the source has
+	case c.task.Command.FromSnapshot: // which has all that the source has
+		next.Rebuild.Snapshot = &catalog.Snapshot{Signal: c.task.Command.ID, Asked: c.task.Command.Time, OldRows: c.Evidence.Counts[c.State.Visible()]}
+	default:
 		for _, what := range lacking {
 			next.AddGap("it was rebuilt without " + what)
 		}
@@ -197,7 +192,10 @@ func StartFilling(f Facts) Decision {
 	d.ClearNotes = true // those of the old copy; what is still rejected comes again
 	d.Progress.At = f.Now.UTC()
 	rebuild := d.State.Rebuild
-	rebuild.Ends = map[string]map[int32]int64{}
+	rebuild.Ends = endsOf(f.Logs)
+	for topic := range rebuild.Ends {
+		d.Progress.Stream(topic).Rewind()
+	}
 	d.Progress.SnapshotRows = nil
 	if rebuild.FromSnapshot {
 		d.Progress.SnapshotRows = new(0)
@@ -206,11 +204,6 @@ func StartFilling(f Facts) Decision {
 		topic := log.Partition.Topic
 		stream := d.Progress.Stream(topic)
 		stream.TopicID = log.TopicID
-		if rebuild.Ends[topic] == nil {
-			rebuild.Ends[topic] = map[int32]int64{}
-			stream.Rewind()
-		}
-		rebuild.Ends[topic][log.Partition.Number] = log.End
 		start := log.Start
 		if rebuild.FromSnapshot {
 			start = log.End
@@ -220,10 +213,24 @@ func StartFilling(f Facts) Decision {
 		stream.Cursors[log.Partition.Number] = &order.Cursor{Next: start}
 	}
 	if rebuild.Answer != nil {
+		if f.Logged(rebuild.Answer.ID) && rebuild.Snapshot != nil { // The warehouse went back in time, so that snapshot may have begun.
+			rebuild.Snapshot.Signal = ""
+		}
 		d.Messages = []control.Message{*rebuild.Answer}
 		rebuild.Answer = nil
 	}
 	return d
+}
+
+func endsOf(logs []sources.Log) map[string]map[int32]int64 {
+	ends := map[string]map[int32]int64{}
+	for _, log := range logs {
+		if ends[log.Partition.Topic] == nil {
+			ends[log.Partition.Topic] = map[int32]int64{}
+		}
+		ends[log.Partition.Topic][log.Partition.Number] = log.End
+	}
+	return ends
 }
 
 // Swap puts the new copy in the old one's place, if that is due.
@@ -231,6 +238,8 @@ func Swap(f Facts) Decision {
 	switch {
 	case f.RebuildPhase() != RebuildSwapDue:
 		return Decision{}
+	case f.Evidence.Counts == nil:
+		return needCounts(0, f.State.Visible(), f.State.Tables[""])
 	case f.Evidence.Tables == nil:
 		return needTables(f.State.FinalNames(f.Dialect))
 	}
@@ -240,12 +249,21 @@ func Swap(f Facts) Decision {
 	return f.change(next, steps, notice)
 }
 
-// planSwap needs the tables that have the final names in evidence.
+// planSwap needs the tables that have the final names, and the counts of both copies, in evidence.
 func (f Facts) planSwap() (next *catalog.State, steps []sinks.Step, summary string) {
 	next, steps = f.State.FinishRebuild(f.Evidence.Tables, f.Dialect)
 	summary = fmt.Sprintf("the new copy of %s is now %s", f.Route.Table, next.Tables[""])
 	if f.Evidence.Tables[""] != nil {
 		summary += ", and the old one is kept as " + steps[0].NewName
 	}
-	return next, steps, summary
+	return next, steps, summary + f.bothCounts()
+}
+
+// bothCounts is a clause with the rows of a rebuild's two copies, or empty where the sink cannot count.
+func (f Facts) bothCounts() string {
+	had, has := f.Evidence.Counts[f.State.Visible()], f.Evidence.Counts[f.State.Tables[""]]
+	if had < 0 || has < 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the new copy has %d rows, and the old one %d", has, had)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/decode"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
@@ -26,6 +27,7 @@ type Pipeline struct {
 	Warehouse   *store.Warehouse
 	Publisher   report.Publisher
 	DeadLetters sources.DeadLetters
+	SideTopics  *sidetopics.Watcher
 	OnCommit    func(Commit)
 	// MinSplit is the least number of records in a batch that is decoded ahead, or 0 for no batch.
 	MinSplit int

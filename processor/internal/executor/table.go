@@ -113,8 +113,10 @@ func (t *Table) DropAhead() { t.ahead.drop() }
 
 // Inspect reports whether the table may be read, and stops it if not.
 func (t *Table) Inspect(ctx context.Context) (fit bool, err error) {
-	if _, err := t.decideAndDo(ctx, inquiry{ask: decide.StartFilling}); err != nil {
-		return false, err
+	for _, ask := range []func(decide.Facts) decide.Decision{decide.StartFilling, decide.EndSnapshot} {
+		if _, err := t.decideAndDo(ctx, inquiry{ask: ask}); err != nil {
+			return false, err
+		}
 	}
 	d, err := t.decideAndDo(ctx, inquiry{ask: decide.Inspect})
 	return d.Kind != decide.Stop, err
@@ -139,10 +141,14 @@ func (t *Table) Grant() (grant sources.Grant) {
 // Facts returns the table as it is committed, under the last orders. It does no I/O.
 func (t *Table) Facts() decide.Facts {
 	s := t.store.Snapshot()
-	return decide.Facts{
+	facts := decide.Facts{
 		Setup: t.setup, Orders: t.orders, State: s.State, Progress: s.Progress, Live: s.Live, Emptied: s.Emptied,
 		DeadLetters: t.store.Notes().Total(), Logs: t.logs, LogsAt: t.logsAt, Now: time.Now(), Logged: t.pipeline.logged,
 	}
+	if s.State.Rebuild != nil && s.State.Rebuild.FromSnapshot {
+		facts.Scans = t.pipeline.SideTopics.Scans(t.setup.Route.Table)
+	}
+	return facts
 }
 
 // basis returns what the next transaction is assembled on.

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 const (
 	// attendEvery is how often the member retries what has failed or could not begin.
 	attendEvery = time.Second
-	// countsEvery is how often a mere change in the number of dead letters is logged.
-	countsEvery = 30 * time.Second
+	// countsEvery is how often a mere change of a count is logged.
+	countsEvery = 10 * time.Second
 )
 
 // attend follows the control topic until the member is closed.
@@ -143,7 +144,7 @@ func (m *Member) answerForGoneTables(tasks []control.Task) (answers []control.Me
 	return answers
 }
 
-// staleCounts reports the tables whose logged number of dead letters has been out of date for long enough.
+// staleCounts reports the tables whose logged counts have been out of date for long enough.
 func (m *Member) staleCounts(p *control.Pipeline) (reports []control.Message) {
 	for id, status := range m.Statuses() {
 		if logged := report.LoggedStatus(p, id); onlyCountDiffers(status, logged) && time.Since(logged.Time) >= countsEvery {
@@ -155,7 +156,7 @@ func (m *Member) staleCounts(p *control.Pipeline) (reports []control.Message) {
 
 func onlyCountDiffers(status *executor.Status, logged control.Message) bool {
 	health := *status.Health.Health
-	return health.DeadLetters != logged.Health.DeadLetters && report.SameButCount(health, *logged.Health)
+	return !reflect.DeepEqual(health, *logged.Health) && report.SameButCount(health, *logged.Health)
 }
 
 // leave publishes the counts that were being held back, unless another member has had the table since.

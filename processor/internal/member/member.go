@@ -64,6 +64,7 @@ func (m *Member) Start() {
 	m.started.Do(func() {
 		m.workers.Go(func() { _ = m.control.Obey(m.life, m.pipeline.Group, func(bool) {}) })
 		m.workers.Go(m.attend)
+		m.workers.Go(func() { m.pipeline.SideTopics.Run(m.life, m.wakeRunners) })
 	})
 }
 
@@ -163,6 +164,12 @@ func (m *Member) allRunners() map[string]*runner.Runner {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.runners)
+}
+
+func (m *Member) wakeRunners() {
+	for _, r := range m.allRunners() {
+		r.Wake()
+	}
 }
 
 // runner returns a table's runner, which it starts if the table is new.

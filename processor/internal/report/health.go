@@ -37,7 +37,7 @@ func (t Table) Decisions(state *catalog.State) (all []Decision) {
 func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetters int) control.Message {
 	health := &control.Health{DeadLetters: deadLetters, Rebuilding: state.Rebuild != nil}
 	if state.Exists() {
-		health.Destination = state.Tables[""].String()
+		health.Destination = state.Visible().String()
 		gaps := slices.Clip(state.Gaps)
 		for _, topic := range progress.Overtaken() {
 			gaps = append(gaps, "partitions were added to "+topic+", and an earlier record came after later ones, so a row may have an old value")
@@ -46,9 +46,11 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 			health.Incomplete = append(health.Incomplete, fmt.Sprintf("%s; to mend that, run: %s --from-snapshot", gap, t.RebuildCommand()))
 		}
 	}
-	if state.Rebuild != nil {
-		health.Destination = state.Rebuild.Final.String()
+	if rebuild := state.Rebuild; rebuild != nil {
 		health.Incomplete = append(health.Incomplete, "it stands still while its new copy is filled")
+		if rebuild.Snapshot != nil && progress.SnapshotRows != nil {
+			health.Snapshot = &control.SnapshotProgress{Rows: *progress.SnapshotRows, OldRows: rebuild.Snapshot.OldRows}
+		}
 	}
 	for _, d := range t.Decisions(state) {
 		health.Decisions = append(health.Decisions, d.Decision)
@@ -66,10 +68,16 @@ func LoggedStatus(p *control.Pipeline, table string) control.Message {
 	return control.Message{Health: &control.Health{}}
 }
 
-// SameButCount reports whether two healths differ in no more than how many dead
-// letters there are. Such a change is not logged at once, as the log is kept for ever.
+// SameButCount reports whether two healths differ in no more than how many dead letters
+// or rows of a snapshot there are. Such a change is not logged at once, as it comes with every batch.
 func SameButCount(a, b control.Health) bool {
-	a.DeadLetters = min(a.DeadLetters, 1)
-	b.DeadLetters = min(b.DeadLetters, 1)
-	return reflect.DeepEqual(a, b)
+	return reflect.DeepEqual(countedToOne(a), countedToOne(b))
+}
+
+func countedToOne(h control.Health) control.Health {
+	h.DeadLetters = min(h.DeadLetters, 1)
+	if h.Snapshot != nil {
+		h.Snapshot = &control.SnapshotProgress{Rows: min(h.Snapshot.Rows, 1), OldRows: h.Snapshot.OldRows}
+	}
+	return h
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/processor/internal/member"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -37,7 +38,8 @@ func (s *site) start(name string) *process {
 	p.member = member.New(&executor.Pipeline{
 		Name: pipeline, Group: pipeline, Member: name, Policy: s.policy,
 		Registry: s.model.connector.registry, Warehouse: store.InSink(s.warehouse), DeadLetters: s.deadLetters, MinSplit: 4,
-		Publisher: report.Publisher{Control: control.Follow(following, s.controlLog, nil), Logger: slog.New(memberLog{s.story, name})},
+		SideTopics: sidetopics.New(sidetopics.Config{}),
+		Publisher:  report.Publisher{Control: control.Follow(following, s.controlLog, nil), Logger: slog.New(memberLog{s.story, name})},
 		OnCommit: func(c executor.Commit) {
 			if c.DecodedAhead {
 				s.note("a commit was decoded ahead")

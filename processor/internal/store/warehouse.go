@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
@@ -43,13 +44,17 @@ func (w *Warehouse) Metered() bool {
 	return ok && m.Metered()
 }
 
-// countRows is sinks.RowCounter's, or -1 where the sink cannot count.
+// countRows is sinks.RowCounter's, or -1 where the sink cannot count, or not in the time that it has.
 func (w *Warehouse) countRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
 	counter, ok := w.sink.(sinks.RowCounter)
 	if !ok {
 		return -1, nil
 	}
-	return counter.CountRows(ctx, name, most)
+	rows, err := counter.CountRows(ctx, name, most)
+	if errors.Is(err, sinks.ErrTooSlow) {
+		return -1, nil
+	}
+	return rows, err
 }
 
 // describe returns those of the named tables that exist, by child.

@@ -8,13 +8,13 @@ import (
 	"github.com/driftgate/driftgate/schemas/internal/avro"
 )
 
-// SideRecord reports whether n is the type of a record that holds no row, such as a heartbeat, and whether that record is DDL.
-func SideRecord(n *avro.Node) (side, ddl bool) {
+// SideRecord reports whether n is the type of a record that holds no row, such as a heartbeat, and whether its content is of use.
+func SideRecord(n *avro.Node) (side, used bool) {
 	name, ok := strings.CutPrefix(n.Name, "io.debezium.connector.")
 	switch name[strings.LastIndexByte(name, '.')+1:] {
-	case "Heartbeat", "TransactionMetadataValue", "Notification", "MessageValue":
+	case "Heartbeat", "TransactionMetadataValue", "MessageValue":
 		return ok, false
-	case "SchemaChangeValue":
+	case "SchemaChangeValue", "Notification":
 		return ok, ok
 	}
 	return false, false

@@ -32,9 +32,10 @@ func Compile(key, value *Schema, opts Options) (*Plan, error) {
 	var row *avro.Node
 	if value != nil {
 		root := value.Root.Required()
-		if side, ddl := debezium.SideRecord(root); side {
-			if p.rows = false; ddl {
-				p.ddl = b.JSON(root, debezium.Origin{}).Read
+		if side, used := debezium.SideRecord(root); side {
+			p.rows = false
+			if used {
+				p.document = b.JSON(root, debezium.Origin{}).Read
 			}
 			return p, nil
 		}

@@ -23,7 +23,8 @@ type Plan struct {
 	before     []step
 	// metadataOnly reads only the metadata of a flattened value.
 	metadataOnly []step
-	ddl          func(*codec.Cursor) scalar.Value
+	// document reads a record with no row as JSON.
+	document func(*codec.Cursor) scalar.Value
 
 	// The rest is the state of one call of Decode.
 	cursor codec.Cursor
@@ -98,6 +99,7 @@ func (p *Plan) begin(e *Event) {
 	e.Op = debezium.OpNone
 	e.Source = debezium.Source{}
 	e.Removed = e.Removed[:0]
+	e.Document = nil
 	p.event = e
 	p.failed = nil
 	p.ignorePlaceholders = false
@@ -141,7 +143,7 @@ func (p *Plan) finish(what string) error {
 }
 
 func (p *Plan) decodeSide(value []byte, arena *scalar.Arena) error {
-	if p.ddl == nil {
+	if p.document == nil {
 		return nil
 	}
 	value, err := p.value.asAvro(value, arena)
@@ -150,9 +152,10 @@ func (p *Plan) decodeSide(value []byte, arena *scalar.Arena) error {
 	}
 	p.cursor.Reset(value, arena)
 	if _, optional := p.value.schema.Root.Unwrap(); p.cursor.Present(optional) {
-		p.event.Removed = debezium.AppendDropped(p.event.Removed, p.ddl(&p.cursor).Bytes())
+		p.event.Document = p.document(&p.cursor).Bytes()
+		p.event.Removed = debezium.AppendDropped(p.event.Removed, p.event.Document)
 	}
-	return p.finish("the DDL record")
+	return p.finish("the value")
 }
 
 func (p *Plan) decodeValue(value []byte, arena *scalar.Arena) error {

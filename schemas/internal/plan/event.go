@@ -14,6 +14,7 @@ type Event struct {
 	Values   []scalar.Value
 	Children []Elements
 	Removed  []string
+	Document []byte
 }
 
 // Elements is the content of one normalized array.
