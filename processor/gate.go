@@ -28,7 +28,10 @@ type Gate struct {
 	member   *member.Member
 }
 
-var _ sources.Ledger = (*Gate)(nil)
+var (
+	_ sources.Ledger       = (*Gate)(nil)
+	_ sources.TopicTracker = (*Gate)(nil)
+)
 
 // NewGate checks the configuration and returns a gate. It does no I/O.
 func NewGate(cfg Config) (*Gate, error) {
@@ -53,6 +56,14 @@ func (g *Gate) Acquire(ctx context.Context, table string, logs []sources.Log) (g
 
 // TopicRemoved implements sources.Ledger.
 func (g *Gate) TopicRemoved(ctx context.Context, topic string) { g.member.TopicRemoved(ctx, topic) }
+
+// TrackedTopics implements sources.TopicTracker.
+func (g *Gate) TrackedTopics() map[string]string { return g.member.TrackedTopics() }
+
+// TopicGone implements sources.TopicTracker.
+func (g *Gate) TopicGone(ctx context.Context, topic, id string, unread int64) error {
+	return g.member.TopicGone(ctx, topic, id, unread)
+}
 
 // ReportOutage shows in the pipeline's status that a component, such as
 // "broker", is out of reach or, with a nil error, that it is back.

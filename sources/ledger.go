@@ -21,6 +21,19 @@ type Ledger interface {
 	TopicRemoved(ctx context.Context, topic string)
 }
 
+// TopicTracker is a Ledger that wants to know what was lost with a deleted
+// topic. A source that knows this interface calls TopicGone in place of TopicRemoved.
+type TopicTracker interface {
+	// TrackedTopics gives the id of each topic that any member has read, until TopicGone. It does no I/O.
+	TrackedTopics() map[string]string
+	// TopicGone reports a deleted topic, and how many of its offsets were not done,
+	// or UnknownUnread. Several members may report one topic. After an error the source tries again.
+	TopicGone(ctx context.Context, topic, id string, unread int64) error
+}
+
+// UnknownUnread is the count for a topic that was deleted while this member was not watching it.
+const UnknownUnread int64 = -1
+
 // Log is what the broker says of one partition.
 type Log struct {
 	Partition Partition

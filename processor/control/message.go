@@ -199,6 +199,8 @@ type Health struct {
 	Rebuilding bool       `json:"rebuilding,omitempty"`
 	// Snapshot is set during a rebuild from a snapshot.
 	Snapshot *SnapshotProgress `json:"snapshot,omitempty"`
+	// Topics has the id of each topic that has fed the table, so that a member notices one that was deleted while none ran.
+	Topics map[string]string `json:"topics,omitempty"`
 }
 
 // SnapshotProgress is how far a rebuild from a snapshot has got.

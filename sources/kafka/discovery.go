@@ -11,10 +11,6 @@ import (
 
 var errTopicsChanged = errors.New("a topic was created, deleted or given more partitions")
 
-// heldLately is how long a lost table still counts as held when its topic turns
-// out to be deleted: the group may act on a deletion before this member sees it.
-const heldLately = 5 * refreshInterval
-
 func (s *Subscriber) discoverLoop(ctx context.Context) {
 	for {
 		s.outages.set(causeDiscovery, s.discover(ctx))
@@ -36,6 +32,9 @@ func (s *Subscriber) discover(ctx context.Context) error {
 	}
 	before := s.catalog.snapshot()
 	if err := s.catalog.refresh(ctx); err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.removals.blindAt = time.Now()
 		return err
 	}
 	after := s.catalog.snapshot()
@@ -47,23 +46,12 @@ func (s *Subscriber) discover(ctx context.Context) error {
 
 // reconcile reports deleted topics, and restarts the tables whose logs are no longer the same.
 func (s *Subscriber) reconcile(before, after *listing) {
+	tracked := s.trackedTopics()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name, at := range s.lostAt {
-		if time.Since(at) > heldLately {
-			delete(s.lostAt, name)
-		}
-	}
-	for name, topics := range before.tables {
-		if _, lately := s.lostAt[name]; s.tables[name] == nil && !lately {
-			continue
-		}
-		for _, t := range topics {
-			if _, found := after.topics[t.name]; !found && s.catalog.wants(t.name) && s.ctx.Err() == nil {
-				s.workers.Go(func() { s.cfg.Ledger.TopicRemoved(s.ctx, t.name) })
-			}
-		}
-	}
+	s.reportWatched(before, after)
+	s.reportUnwatched(tracked, after)
+	s.forgetMoved()
 	for name, t := range s.tables {
 		if t.restart != nil && !slices.EqualFunc(t.topics, after.tables[name], topic.sameLogs) {
 			t.restart(errTopicsChanged)

@@ -50,6 +50,9 @@ func (s *Subscriber) onAssigned(_ context.Context, client *kgo.Client, added map
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.generation = generation
+	for _, t := range s.lost {
+		t.cutOff = false
+	}
 	for topic, numbers := range added {
 		name, ok := s.cfg.Ledger.TableOf(topic)
 		if !ok || s.ctx.Err() != nil {
@@ -65,17 +68,17 @@ func (s *Subscriber) onAssigned(_ context.Context, client *kgo.Client, added map
 }
 
 func (s *Subscriber) onRevoked(ctx context.Context, _ *kgo.Client, revoked map[string][]int32) {
-	tables := s.unassign(revoked)
+	tables := s.unassign(revoked, false)
 	release(tables)
 	s.commitFinal(ctx, tables)
 }
 
 func (s *Subscriber) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-	release(s.unassign(lost))
+	release(s.unassign(lost, true))
 }
 
 // unassign returns the tables that are left with no partition.
-func (s *Subscriber) unassign(partitions map[string][]int32) (lost []*table) {
+func (s *Subscriber) unassign(partitions map[string][]int32, cutOff bool) (lost []*table) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, t := range s.tables {
@@ -86,7 +89,9 @@ func (s *Subscriber) unassign(partitions map[string][]int32) (lost []*table) {
 		}
 		if len(t.assigned) == 0 {
 			delete(s.tables, name)
-			s.lostAt[name] = time.Now()
+			t.lostAt = time.Now()
+			t.cutOff = cutOff
+			s.lost[name] = t
 			lost = append(lost, t)
 		}
 	}

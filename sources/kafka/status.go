@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ type PartitionStatus struct {
 	// Next is the offset up to which all is done. While the table is being
 	// acquired it is the group's offset, or else where a first start would be.
 	Next int64
-	// Start and End are the bounds of the log, about two seconds old at most.
+	// Start and End are the bounds of the log, about two seconds old while the brokers answer.
 	Start, End int64
 }
 
@@ -51,43 +52,76 @@ type view struct {
 	status TableStatus
 }
 
+// view describes the table now. The caller holds the lock.
+func (t *table) view() view {
+	status := TableStatus{Table: t.name, Acquiring: t.feed == nil || isClosed(t.void) || t.cutOff, Retention: t.retention, Partitions: t.partitions()}
+	return view{table: t, topics: t.topics, feed: t.feed, status: status}
+}
+
 // views returns the held tables in order of name, but for those whose topics are all gone.
 func (s *Subscriber) views() []view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.viewsOf(s.tables)
+}
+
+func (s *Subscriber) viewsOf(tables map[string]*table) (views []view) {
 	listed := s.catalog.snapshot()
-	var views []view
-	for name, t := range s.tables {
+	for name, t := range tables {
 		if len(listed.tables[name]) > 0 {
-			status := TableStatus{Table: name, Acquiring: t.feed == nil || isClosed(t.void), Retention: t.retention, Partitions: slices.Clone(t.waiting)}
-			views = append(views, view{table: t, topics: t.topics, feed: t.feed, status: status})
+			views = append(views, t.view())
 		}
 	}
 	slices.SortFunc(views, func(a, b view) int { return cmp.Compare(a.table.name, b.table.name) })
 	return views
 }
 
-func (v view) observe(listed bounds) error {
+// observe takes in freshly listed bounds. A partition that has none keeps its last.
+func (v view) observe(listed bounds) (err error) {
+	t := v.table
+	t.s.mu.Lock()
+	defer t.s.mu.Unlock()
+	var complete bool
 	if v.feed != nil {
-		return v.feed.UpdateBounds(listed.of)
+		err = v.feed.UpdateBounds(listed.of)
+		complete = err == nil
+	} else {
+		complete = updateBounds(t.waiting, listed)
 	}
-	v.table.s.mu.Lock()
-	defer v.table.s.mu.Unlock()
-	for i := range v.table.waiting {
-		p := &v.table.waiting[i]
+	if complete {
+		t.listedAt = time.Now()
+	}
+	return err
+}
+
+// updateBounds reports whether all the partitions were listed.
+func updateBounds(partitions []PartitionStatus, listed bounds) bool {
+	all := true
+	for i := range partitions {
+		p := &partitions[i]
 		if start, end, err := listed.of(p.Partition); err == nil {
 			p.Start, p.End = start, end
+		} else {
+			all = false
 		}
 	}
-	return nil
+	return all
 }
 
 // Tables describes the tables that this member holds, in order of name. It does no I/O.
+// A member that has lost touch with its group goes on giving those that it had, as last seen.
 func (s *Subscriber) Tables() []TableStatus {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tables := maps.Clone(s.tables)
+	for name, t := range s.lost {
+		if t.cutOff {
+			tables[name] = t
+		}
+	}
 	var all []TableStatus
-	for _, v := range s.views() {
+	for _, v := range s.viewsOf(tables) {
 		if v.feed != nil {
-			v.status.Partitions = partitionStatuses(v.feed)
 			v.status.Oldest = v.feed.Oldest()
 		}
 		all = append(all, v.status)
@@ -105,7 +139,7 @@ func partitionStatuses(f *buffer.Feed) []PartitionStatus {
 
 // Idle asks the brokers afresh, and reports for each held table whether all its
 // committed records are done. settled is true once the group has assigned every
-// matching topic, or there is none; until then more tables may be on their way.
+// matching topic, or there is none, and the ledger has been told of deleted ones.
 func (s *Subscriber) Idle(ctx context.Context) (caughtUp map[string]bool, settled bool, err error) {
 	s.mu.Lock()
 	running := s.ctx
@@ -145,7 +179,9 @@ func (s *Subscriber) Idle(ctx context.Context) (caughtUp map[string]bool, settle
 		current := slices.EqualFunc(v.topics, listed.tables[v.table.name], topic.sameLogs)
 		caughtUp[v.table.name] = err == nil && current && v.feed != nil && v.feed.CaughtUp()
 	}
-	return caughtUp, settled, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return caughtUp, settled && !s.removals.pending(), nil
 }
 
 func topicsOf(views []view) (topics []topic) {

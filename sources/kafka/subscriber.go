@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -52,7 +51,9 @@ type Subscriber struct {
 	closed     bool
 	generation int32
 	tables     map[string]*table
-	lostAt     map[string]time.Time
+	// lost has the tables that this member held until lately.
+	lost     map[string]*table
+	removals removals
 }
 
 var _ message.Subscriber = (*Subscriber)(nil)
@@ -70,7 +71,8 @@ func NewSubscriber(cfg SubscriberConfig) (*Subscriber, error) {
 		discovering: make(chan struct{}, 1),
 		out:         make(chan *message.Message),
 		tables:      map[string]*table{},
-		lostAt:      map[string]time.Time{},
+		lost:        map[string]*table{},
+		removals:    removals{reporting: map[string]bool{}},
 	}
 	if err := s.makeClients(); err != nil {
 		s.closeClients()

@@ -37,14 +37,34 @@ type table struct {
 	feed    *buffer.Feed
 	void    <-chan struct{} // of the feed's grant
 	waiting []PartitionStatus
+	// ended is closed when the session is over.
+	ended chan struct{}
+	// listedAt is when the brokers last gave the ends of all the logs.
+	listedAt time.Time
+
+	lostAt time.Time
+	// cutOff is set while the table is lost with the member's place in the group, and may have no other owner.
+	cutOff bool
 }
 
+// partitions says how far the table has got, as last seen. The caller holds the lock.
+func (t *table) partitions() []PartitionStatus {
+	if t.feed != nil {
+		return partitionStatuses(t.feed)
+	}
+	return slices.Clone(t.waiting)
+}
+
+// startTable is called with the lock held.
 func (s *Subscriber) startTable(name string) *table {
 	ctx, cancel := context.WithCancel(s.ctx)
 	patience, abandon := context.WithCancel(context.Background())
 	t := &table{
 		s: s, name: name, assigned: map[sources.Partition]bool{},
 		cancel: cancel, abandon: abandon, abandoned: patience.Done(), done: make(chan struct{}),
+	}
+	if earlier := s.lost[name]; earlier != nil {
+		t.waiting = earlier.partitions()
 	}
 	go t.run(ctx)
 	return t
@@ -77,7 +97,9 @@ func (t *table) run(ctx context.Context) {
 func (t *table) session(parent context.Context) error {
 	ctx, restart := context.WithCancelCause(parent)
 	defer restart(nil)
-	topics := t.begin(restart)
+	ended := make(chan struct{})
+	defer close(ended)
+	topics := t.begin(restart, ended)
 	if len(topics) == 0 { // They were deleted, and the group has yet to notice.
 		<-ctx.Done()
 		return context.Cause(ctx)
@@ -125,13 +147,12 @@ func grantedPositions(topics []topic, logs []sources.Log, grant sources.Grant) [
 	return positions
 }
 
-func (t *table) begin(restart context.CancelCauseFunc) []topic {
+func (t *table) begin(restart context.CancelCauseFunc, ended chan struct{}) []topic {
 	t.s.mu.Lock()
 	defer t.s.mu.Unlock()
-	if t.feed != nil {
-		t.waiting = partitionStatuses(t.feed)
-		t.feed = nil
-	}
+	t.waiting = t.partitions()
+	t.feed = nil
+	t.ended = ended
 	t.restart, t.topics = restart, t.s.catalog.snapshot().tables[t.name]
 	return t.topics
 }
@@ -153,6 +174,7 @@ func (t *table) describe(ctx context.Context, topics []topic) ([]sources.Log, er
 	t.s.mu.Lock()
 	defer t.s.mu.Unlock()
 	t.waiting, t.retention = nil, 0
+	t.listedAt = time.Now()
 	for _, log := range logs {
 		status := PartitionStatus{Partition: log.Partition, Next: log.Committed, Start: log.Start, End: log.End}
 		if status.Next < 0 {

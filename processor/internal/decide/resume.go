@@ -3,9 +3,11 @@ package decide
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
@@ -20,6 +22,8 @@ func (c command) resume() Decision {
 		return c.refuse(c.Route.Table + " has failed, and the pipeline's configuration is the same; change that and restart, or add --force")
 	case known && pending.ReusedID != "":
 		return c.resumeReusedID(r)
+	case report.IsUnreadTopicStop(stop):
+		return c.resumeUnreadTopic(r)
 	case keepsFromReading(stop.Reason):
 		return c.resumeProblem(r)
 	case !known:
@@ -62,6 +66,18 @@ func (c command) resumeReusedID(r control.Resolution) Decision {
 	}
 	next.AddGap("the registry gave its schema ids to other schemas")
 	return c.conclude(next, nil, "going on with the registry as it is")
+}
+
+// resumeUnreadTopic is for a table that still has a topic: another shard, or the same one made again.
+func (c command) resumeUnreadTopic(r control.Resolution) Decision {
+	stop := c.task.Stop
+	if !r.AcceptGap {
+		return c.stillStopped(stop.Summary, stop.Choices)
+	}
+	gap := strings.TrimPrefix(stop.Summary, c.Route.Table+": ")
+	next := c.State.Clone()
+	next.AddGap(gap)
+	return c.conclude(next, nil, "going on, although "+gap)
 }
 
 // resumeProblem only notes a waiver. The next inspection acts on it, against the topic as it is then.

@@ -210,12 +210,16 @@ func (t *Table) announce(ctx context.Context, messages []control.Message) error 
 	s := t.store.Snapshot()
 	status := &Status{State: s.State, Progress: s.Progress, Report: t.setup.Report(s.State), At: time.Now()}
 	status.Health = status.Report.Status(s.State, s.Progress, t.store.Notes().Total())
-	t.status.Store(status)
+	exists := s.State.Exists()
 	t.pipeline.Publisher.Control.View(func(s *control.State) {
 		logged := report.LoggedStatus(s.Pipeline(t.setup.Pipeline), t.setup.Route.ID)
+		if exists {
+			status.Health.Health.Topics = report.WithLogs(logged.Health.Topics, t.logs)
+		}
 		if !report.SameButCount(*logged.Health, *status.Health.Health) {
 			messages = slices.Concat([]control.Message{status.Health}, messages)
 		}
 	})
+	t.status.Store(status)
 	return t.pipeline.Publisher.Publish(ctx, messages...)
 }

@@ -135,11 +135,13 @@ func (m *Member) answerForGoneTables(tasks []control.Task) (answers []control.Me
 		if slices.Contains(present, task.TableKey()) {
 			continue
 		}
-		outcome := control.Refused
-		if task.Command.Type == control.Resume && !task.Command.DryRun {
+		outcome, summary := control.Refused, "the pipeline no longer reads a topic of "+task.Table
+		if report.IsUnreadTopicStop(task.Stop) && !task.Command.AcceptGap {
+			summary = "still stopped: " + task.Stop.Summary + "; to go on, add --accept-gap"
+		} else if task.Command.Type == control.Resume && !task.Command.DryRun {
 			outcome = control.Done
 		}
-		answers = append(answers, report.Answer(m.pipeline.Member, task, outcome, "the pipeline no longer reads a topic of "+task.Table))
+		answers = append(answers, report.Answer(m.pipeline.Member, task, outcome, summary))
 	}
 	return answers
 }
