@@ -64,6 +64,10 @@ type Batch struct {
 	// Settled promises that the source asked the broker for the end of every
 	// partition after the gate last set Unsettled, and set More by that.
 	Settled bool
+	// OnDone, unless it is nil, tells the source that Done counts have risen for
+	// good, so that its lag is right while the message is held. The gate calls it
+	// from the goroutine that set them, and never after it has answered the message.
+	OnDone func()
 
 	// Unsettled is set by the gate when it is about to judge a change, and first
 	// wants to be sure that no partition holds an earlier record.

@@ -80,7 +80,7 @@ func (s *Subscriber) commitLoop(ctx context.Context) {
 	}
 }
 
-// commitFinal commits the offsets of tables that have been released.
+// commitFinal commits the offsets of tables whose sessions have ended.
 func (s *Subscriber) commitFinal(ctx context.Context, tables []*table) {
 	if len(tables) == 0 {
 		return

@@ -90,6 +90,8 @@ func (t *table) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		// If the table now halts, its lag is counted from the group's offsets.
+		t.s.commitFinal(ctx, []*table{t})
 	}
 }
 

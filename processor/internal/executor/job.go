@@ -25,16 +25,22 @@ type Job struct {
 	search   assemble.Search
 	// only returns an input with one of the job's records alone, or with none if it lacks that.
 	only func(control.Origin) assemble.Input
+	// onDone is the batch's OnDone, or nil.
+	onDone func()
 }
 
 // BatchJob returns the job of a source's batch. It keeps the batch's Done counts. It does no I/O, and any goroutine may call it.
 func (t *Table) BatchJob(batch *sources.Batch, handler Handler) *Job {
 	stream := assemble.NewStream(batch.Runs)
-	return &Job{
+	job := &Job{
 		table: t, input: stream, handler: handler, splitter: splitter{stream, t.pipeline.MinSplit},
 		judge: func(f decide.Facts, b *assemble.Blocker) decide.Decision { return decide.Record(f, b, batch.Settled) },
 		only:  func(record control.Origin) assemble.Input { return assemble.NewStream(pick(batch.Runs, record)) },
 	}
+	if t.setup.HoldsRows { // with no sink, a record is not done until the router has published what came of it
+		job.onDone = batch.OnDone
+	}
+	return job
 }
 
 // SingleJob is BatchJob for one record of a source that has no offsets.
@@ -131,6 +137,9 @@ func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, tx
 	decoding.Wait()
 	if done {
 		j.input.Advance(txn)
+		if j.onDone != nil {
+			j.onDone()
+		}
 	}
 	return err
 }

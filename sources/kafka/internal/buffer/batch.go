@@ -2,6 +2,7 @@ package buffer
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -37,22 +38,18 @@ func (f *Feed) Next(ctx context.Context, flushInterval time.Duration) *sources.B
 func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 	f.buffer.mu.Lock()
 	defer f.buffer.mu.Unlock()
-	runs := batch.Runs
-	for _, q := range f.queues {
-		if len(runs) == 0 || runs[0].Partition != q.partition {
-			continue
-		}
+	for q, run := range f.runsOf(batch) {
 		before := q.committed
-		done := min(max(runs[0].Done, 0), q.inFlight)
+		done := q.doneOf(run)
 		q.commit(done)
 		if done < q.inFlight {
 			f.arrivedAt = longAgo // The rest has waited once already.
 		} else if acked {
-			q.committed = runs[0].Next
+			q.committed = run.Next
 		}
 		moved = moved || q.committed > before
 		q.inFlight = 0
-		runs = runs[1:]
+		q.doneInFlight = 0
 	}
 	if f.size == 0 {
 		f.arrivedAt = time.Time{}
@@ -60,6 +57,34 @@ func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 	f.sentAt = time.Time{}
 	f.buffer.Wake()
 	return moved
+}
+
+// noteDone counts what is done of the batch in flight. That frees nothing, since the batch still has the records.
+func (f *Feed) noteDone(batch *sources.Batch) {
+	f.buffer.mu.Lock()
+	defer f.buffer.mu.Unlock()
+	if f.closed {
+		return
+	}
+	for q, run := range f.runsOf(batch) {
+		q.doneInFlight = q.doneOf(run)
+	}
+}
+
+// runsOf pairs a batch's runs with their queues, which are in the same order.
+func (f *Feed) runsOf(batch *sources.Batch) iter.Seq2[*queue, *sources.Run] {
+	return func(yield func(*queue, *sources.Run) bool) {
+		runs := batch.Runs
+		for _, q := range f.queues {
+			if len(runs) == 0 || runs[0].Partition != q.partition {
+				continue
+			}
+			if !yield(q, &runs[0]) {
+				return
+			}
+			runs = runs[1:]
+		}
+	}
 }
 
 // take returns a batch, or how long to wait before looking again.
@@ -73,6 +98,7 @@ func (f *Feed) take(flushInterval time.Duration) (*sources.Batch, time.Duration)
 		return nil, min(wait, recheckInterval)
 	}
 	batch := &sources.Batch{Table: f.table}
+	batch.OnDone = func() { f.noteDone(batch) }
 	limit := f.runLimit()
 	for _, q := range f.queues {
 		if q.uncommitted() {

@@ -71,6 +71,8 @@ func (f *Feed) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, q := range f.queues {
+		q.commit(q.doneInFlight)
+		q.doneInFlight = 0
 		q.grow(-q.size)
 		q.chunks = nil
 	}
@@ -103,8 +105,7 @@ func (f *Feed) Progress() []Progress {
 	defer f.buffer.mu.Unlock()
 	all := make([]Progress, len(f.queues))
 	for i, q := range f.queues {
-		position := Position{Partition: q.partition, TopicID: q.topicID, Committed: q.committed, Epoch: q.epochs.Before(q.committed), Start: q.start, End: q.end}
-		all[i] = Progress{Position: position, Records: q.committedRecords}
+		all[i] = q.progress()
 	}
 	return all
 }
@@ -115,10 +116,11 @@ func (f *Feed) Oldest() time.Time {
 	defer f.buffer.mu.Unlock()
 	var oldest time.Time
 	for _, q := range f.queues {
-		if len(q.chunks) == 0 {
+		first := q.record(q.doneInFlight)
+		if first == nil {
 			continue
 		}
-		at := q.chunks[0].records[0].Timestamp
+		at := first.Timestamp
 		if oldest.IsZero() || !at.IsZero() && at.Before(oldest) {
 			oldest = at
 		}

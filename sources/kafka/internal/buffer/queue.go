@@ -17,6 +17,8 @@ type queue struct {
 	chunks   []chunk
 	size     int
 	inFlight int // how many of the first records are in the batch in flight
+	// doneInFlight is how many of those the gate has written, though it holds the message.
+	doneInFlight int
 
 	committed        int64 // the offset before which all is done
 	committedRecords int64
@@ -122,6 +124,29 @@ func (q *queue) takeRun(limit int) sources.Run {
 		}
 	}
 	return run
+}
+
+func (q *queue) doneOf(run *sources.Run) int { return min(max(run.Done, 0), q.inFlight) }
+
+// record returns the nth that the queue holds, or nil if there are not so many.
+func (q *queue) record(n int) *sources.Record {
+	for _, c := range q.chunks {
+		if n < len(c.records) {
+			return &c.records[n]
+		}
+		n -= len(c.records)
+	}
+	return nil
+}
+
+// progress counts what is done of the batch in flight too.
+func (q *queue) progress() Progress {
+	done := q.committed
+	if q.doneInFlight > 0 {
+		done = q.record(q.doneInFlight-1).Offset + 1
+	}
+	position := Position{Partition: q.partition, TopicID: q.topicID, Committed: done, Epoch: q.epochs.Before(done), Start: q.start, End: q.end}
+	return Progress{Position: position, Records: q.committedRecords + int64(q.doneInFlight)}
 }
 
 // commit drops the first n records, and moves the committed offset past them.
