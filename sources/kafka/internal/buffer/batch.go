@@ -54,7 +54,7 @@ func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 	if f.size == 0 {
 		f.arrivedAt = time.Time{}
 	}
-	f.sentAt = time.Time{}
+	f.land(time.Now())
 	f.buffer.Wake()
 	return moved
 }
@@ -94,8 +94,12 @@ func (f *Feed) take(flushInterval time.Duration) (*sources.Batch, time.Duration)
 	if !f.ready() {
 		return nil, time.Hour
 	}
+	f.flushInterval = flushInterval
 	if wait := flushInterval - time.Since(f.arrivedAt); wait > 0 && !f.full() {
 		return nil, min(wait, recheckInterval)
+	}
+	if f.costly() && f.filling() && !f.full() {
+		return nil, recheckInterval
 	}
 	batch := &sources.Batch{Table: f.table}
 	batch.OnDone = func() { f.noteDone(batch) }
@@ -125,10 +129,15 @@ func (f *Feed) ready() bool {
 	return sendable
 }
 
-// full reports that waiting would not make the batch larger.
+// filling reports that more of a backlog is on its way.
+func (f *Feed) filling() bool {
+	return slices.ContainsFunc(f.queues, func(q *queue) bool { return q.behind() && q.err == nil })
+}
+
+// full reports that waiting would not make the batch larger, or would keep memory from other tables.
 func (f *Feed) full() bool {
 	share := f.share()
-	return f.buffer.exhausted || f.size >= f.buffer.batchLimit() ||
+	return f.buffer.exhausted && f.size >= f.buffer.floor() || f.size >= f.buffer.batchLimit() ||
 		slices.ContainsFunc(f.queues, func(q *queue) bool { return q.behind() && !q.hasRoom(share) })
 }
 

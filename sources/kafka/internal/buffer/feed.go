@@ -29,6 +29,9 @@ type Feed struct {
 	arrivedAt time.Time
 	// sentAt is when the batch in flight was taken, or zero if there is none.
 	sentAt time.Time
+	// lastFlight is how long the last batch was in flight.
+	lastFlight    time.Duration
+	flushInterval time.Duration
 }
 
 // Position is where a table stands in one partition.

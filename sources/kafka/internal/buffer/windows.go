@@ -10,10 +10,6 @@ const (
 	maxCatchingUp = 8
 	// turnLength is how long a table keeps its window while others wait for one.
 	turnLength = 2 * time.Second
-	// After stalledAfter with a batch in flight, a table's memory is no longer expected back.
-	stalledAfter = 2 * time.Second
-	// After evictAfter with a batch in flight, a table gives up what was fetched ahead.
-	evictAfter = 10 * time.Second
 )
 
 func (b *Buffer) pool() int { return b.capacity / 4 * 3 }
@@ -32,24 +28,24 @@ func (b *Buffer) assignWindows(now time.Time) {
 	var behind []*Feed
 	var stalledBytes, usedBytes int
 	for _, f := range b.feeds {
-		if f.inFlightFor(evictAfter, now) {
+		if f.stalledFor(evictAfter, now) {
 			f.rewind()
 		}
 		switch {
 		case f.stalled(now):
 			f.leaveLine()
 			stalledBytes += f.size
-			continue
 		case !f.behind():
 			f.leaveLine()
+			usedBytes += max(f.size-b.floor(), 0)
 		default:
 			turnIsOver := f.window > 0 && b.exhausted && now.Sub(f.turnSince) > turnLength
 			if f.turnSince.IsZero() || turnIsOver {
 				f.joinLine(now)
 			}
 			behind = append(behind, f)
+			usedBytes += max(f.size, f.window)
 		}
-		usedBytes += max(f.size, f.window)
 	}
 	// Stalled memory counts for half as much again, so that a stall of every table stops well short of the budget.
 	b.reserved = stalledBytes / 2
@@ -97,12 +93,6 @@ func (f *Feed) leaveLine() {
 	f.window = 0
 	f.turnSince = time.Time{}
 }
-
-func (f *Feed) inFlightFor(d time.Duration, now time.Time) bool {
-	return !f.sentAt.IsZero() && now.Sub(f.sentAt) > d
-}
-
-func (f *Feed) stalled(now time.Time) bool { return f.inFlightFor(stalledAfter, now) }
 
 func (f *Feed) behind() bool { return slices.ContainsFunc(f.queues, (*queue).behind) }
 
