@@ -139,6 +139,14 @@ func TestCampaign(t *testing.T) {
 		t.Logf("seed %d: right after %d faults in %s; catching up and checking took %s; %s",
 			*seed, done, time.Since(began).Round(time.Second), time.Since(calm).Round(100*time.Millisecond), s.source.summary())
 	}
+	ahead := 0
+	for _, m := range s.members {
+		ahead += m.decodedAhead()
+	}
+	t.Logf("%d commits were decoded ahead; checks found %d tables rightly not green", ahead, s.harmedAtChecks)
+	if *faultCount >= len(faults) {
+		require.Positive(t, ahead)
+	}
 }
 
 func (s *source) summary() string {

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,37 +18,109 @@ import (
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 )
 
-// check holds the source still, waits until driftgate says that it has caught
-// up, and compares the warehouse with the model at once.
+// check demands that each table which shows as running equals the source. Then it
+// mends those that the campaign has harmed on purpose, and demands that of all.
 func (s *site) check() error {
+	for range 3 {
+		harmed, err := s.compareAll()
+		if err != nil || len(harmed) == 0 {
+			return err
+		}
+		s.harmedAtChecks += len(harmed)
+		if slices.Contains(harmed, cutTable) {
+			rebuildFromSnapshot(s, nil)
+		}
+		if slices.Contains(harmed, pickyTable) {
+			s.replay()
+		}
+	}
+	return errors.New("stuck: a table stays incomplete or degraded after its repair")
+}
+
+// compareAll holds the source still, waits until driftgate says that it has caught up, and compares
+// the warehouse with the model at once. It leaves out, and names, the tables that rightly are not green.
+func (s *site) compareAll() (harmed []string, err error) {
+	// Only a write shows at once that the warehouse went back in time. An idle table takes some seconds.
+	if err := s.source.step(s.ctx); err != nil {
+		return nil, cmp.Or(context.Cause(s.ctx), err)
+	}
 	s.source.writing.Lock()
 	defer s.source.writing.Unlock()
 	var behind error
-	if !until(s.ctx, patience, func() bool { behind = s.caughtUp(); return behind == nil }) {
-		if s.ctx.Err() != nil {
-			return context.Cause(s.ctx)
+	settled := until(s.ctx, patience, func() bool {
+		if behind = s.caughtUp(); behind == nil {
+			harmed, behind = s.notGreen()
 		}
-		return fmt.Errorf("stuck: %w", behind)
+		return behind == nil
+	})
+	if !settled {
+		return nil, cmp.Or(context.Cause(s.ctx), fmt.Errorf("stuck: %w", behind))
 	}
 	wrong := []error{s.everyDriftPaused(), context.Cause(s.ctx)}
 	for _, t := range s.source.tables {
-		wrong = append(wrong, s.sql(s.ctx, func(conn *pgx.Conn) error { return compare(s.ctx, conn, t) }))
+		if !slices.Contains(harmed, t.name()) {
+			wrong = append(wrong, s.sql(s.ctx, func(conn *pgx.Conn) error { return compare(s.ctx, conn, t, s.keptColumns()) }))
+		}
 	}
-	if err := errors.Join(wrong...); err != nil {
-		return err
-	}
-	until(s.ctx, patience, func() bool { behind = s.showsRunning(); return behind == nil })
-	return behind
+	return harmed, errors.Join(wrong...)
 }
 
-// showsRunning returns nil if the status has no trace of the faults left.
-func (s *site) showsRunning() error {
-	out, err := exec.CommandContext(s.ctx, s.program, "monitor", "--json", "-c", s.members[0].path+".yaml").Output()
-	var pipelines []struct{ Status string }
-	if err != nil || json.Unmarshal(out, &pipelines) != nil || len(pipelines) != 1 || pipelines[0].Status != "running" {
-		return errors.Join(err, fmt.Errorf("the status is stuck: %s", out))
+// shown is what the campaign needs of `driftgate monitor`.
+type shown struct {
+	Tables         []shownTable
+	QueuedCommands int `json:"queued_commands"`
+}
+
+type shownTable struct {
+	Name, Status string
+	DeadLetters  int `json:"dead_letters"`
+	Rebuilding   bool
+	Incomplete   []string
+}
+
+func (s shown) table(name string) shownTable {
+	if at := slices.IndexFunc(s.Tables, func(t shownTable) bool { return t.Name == name }); at >= 0 {
+		return s.Tables[at]
 	}
-	return nil
+	return shownTable{}
+}
+
+func (s *site) monitor() (shown, error) {
+	out, err := exec.CommandContext(s.ctx, s.program, "monitor", "--json", "-c", s.members[0].path+".yaml").Output()
+	var pipelines []shown
+	if err != nil || json.Unmarshal(out, &pipelines) != nil || len(pipelines) != 1 {
+		return shown{}, errors.Join(err, fmt.Errorf("monitor printed: %s", out))
+	}
+	return pipelines[0], nil
+}
+
+// notGreen lists the tables that need a repair. It fails for any other trace of the faults in the status.
+func (s *site) notGreen() (harmed []string, err error) {
+	shown, err := s.monitor()
+	if err != nil || shown.QueuedCommands > 0 {
+		return nil, cmp.Or(err, errors.New("a command is open"))
+	}
+	for _, source := range s.source.tables {
+		switch t := shown.table(source.name()); {
+		case t.Status == "running":
+		case t.Name == cutTable && t.Status == "incomplete", t.Name == pickyTable && t.Status == "degraded":
+			harmed = append(harmed, t.Name)
+		default:
+			return nil, fmt.Errorf("the status of %s is %+v", source.name(), t)
+		}
+	}
+	return harmed, nil
+}
+
+// keptColumns lists the dropped columns that a rebuild may have kept. No two tables share a column's name.
+func (s *site) keptColumns() []string {
+	kept := []string{}
+	for _, d := range s.source.blocking() {
+		if s.operator.keptByRebuild(d) {
+			kept = append(kept, d.column)
+		}
+	}
+	return kept
 }
 
 // caughtUp returns nil once all members are in the group, no stop is open, and the group has no lag.
@@ -67,8 +140,8 @@ func (s *site) caughtUp() error {
 	if end, _ := ends.Lookup(controlTopic, 0); next < end.Offset {
 		return errors.New("the operator has not read the whole control topic")
 	}
-	if at := slices.IndexFunc(pauses, func(p pause) bool { return !p.lifted }); at >= 0 {
-		return fmt.Errorf("still paused (resumed: %t): %s", pauses[at].resumed, pauses[at].stop.Summary)
+	if at := slices.IndexFunc(pauses, func(p pause) bool { return p.liftedBy == "" }); at >= 0 {
+		return fmt.Errorf("still paused: %s", pauses[at].stop.Summary)
 	}
 	for _, t := range s.source.tables {
 		for number := range int32(partitions) {
@@ -81,25 +154,24 @@ func (s *site) caughtUp() error {
 	return nil
 }
 
-// everyDriftPaused demands one stop for each blocked drift. The operator has seen that nothing passed it.
+// everyDriftPaused demands one stop for each blocked drift, and at most one more for each rewind. The operator has seen that nothing passed it.
 func (s *site) everyDriftPaused() (err error) {
-	pauses, _ := s.operator.snapshot()
 	for _, d := range s.source.blocking() {
-		if own := slices.DeleteFunc(slices.Clone(pauses), func(p pause) bool { return !p.is(d) }); len(own) != 1 {
+		if own := s.operator.pausesWhere(func(p pause) bool { return p.is(d) }); len(own) == 0 || int64(len(own)) > 1+s.rewinds.Load() {
 			err = errors.Join(err, fmt.Errorf("%s: the drift of column %s made %d stops", d.table, d.column, len(own)))
 		}
 	}
 	return err
 }
 
-func compare(ctx context.Context, conn *pgx.Conn, t *table) error {
+func compare(ctx context.Context, conn *pgx.Conn, t *table, kept []string) error {
 	var names, columns []string
 	for _, c := range t.shape.Columns {
 		names = append(names, c.Name)
 		columns = append(columns, c.Name+map[debeziumsim.Type]string{debeziumsim.Int32: " integer", debeziumsim.Int64: " bigint"}[c.Type])
 	}
 	err := sameLines(ctx, conn, t.name()+" columns", columns, `SELECT column_name || ' ' || data_type FROM information_schema.columns
-		WHERE table_schema = 'public' AND table_name = $1 AND NOT starts_with(column_name, '_dg_')`, t.shape.Name)
+		WHERE table_schema = 'public' AND table_name = $1 AND NOT starts_with(column_name, '_dg_') AND column_name <> ALL ($2)`, t.shape.Name, kept)
 	if err != nil {
 		return err
 	}
@@ -107,7 +179,7 @@ func compare(ctx context.Context, conn *pgx.Conn, t *table) error {
 	if t.isAppend() {
 		names = append([]string{"_dg_partition", "_dg_offset"}, names...)
 		for _, c := range t.history {
-			want = append(want, fmt.Sprintf("%d|%d|%s", c.partition, c.offset, t.line(c.row)))
+			want = append(want, fmt.Sprintf("%d|%d|%s", c.records[0].Partition, c.records[0].Offset, t.line(c.row)))
 		}
 	} else {
 		for row := range maps.Values(t.rows) {

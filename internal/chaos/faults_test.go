@@ -40,6 +40,17 @@ var faults = []fault{
 	{"connection cut after DDL's commit", 4, cutAt(commitsDDL, "COMMIT")},
 	{"registry failure", 4, failRegistry},
 	{"lock that blocks an ALTER", 3, blockAlter},
+	{"warehouse rewound", 2, rewindWarehouse},
+	{"warehouse read-only", 3, spell("default_transaction_read_only", "on", "25006")},
+	{"statement timeout", 3, spell("statement_timeout", "1ms", "57014")},
+	{"log cut", 1, cutLog},
+	{"backlog interrupted", 2, strikeBacklog},
+	{"conflicting commands", 3, sendRivalResumes},
+	{"rebuild from the topic", 2, rebuildFromTopic},
+	{"rebuild from a snapshot", 2, rebuildFromSnapshot},
+	{"rows refused", 2, refuseRows},
+	{"replay", 2, replayLetters},
+	{"load", 3, loadFile},
 }
 
 // victim lends a member that has committed rows since it started, and that no other fault has.
@@ -109,36 +120,32 @@ func freeze(moment func(request) bool, inside bool) func(*site, *rand.Rand) bool
 		}
 		defer c.release(true)
 		table := "public." + string(lockedTable.FindSubmatch(c.request)[1])
-		before := s.progress(table)
+		before := s.stored(table, "progress")
 		if before == "" || inside && !c.answered("LOCK TABLE") {
 			return false
 		}
 		c.member.signal(syscall.SIGSTOP)
 		defer c.member.signal(syscall.SIGCONT)
 		return until(s.ctx, patience, c.member.expelled) && until(s.ctx, 2*chance, func() bool {
-			now := s.progress(table)
+			now := s.stored(table, "progress")
 			return now != "" && now != before
 		})
 	}
 }
 
-// progress returns a table's stored offsets, or "" if the warehouse is down.
-func (s *site) progress(table string) (text string) {
-	_ = s.sql(s.ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(s.ctx, "SELECT progress FROM _dg_meta._dg_tables WHERE table_id = $1", table).Scan(&text)
-	})
-	return text
-}
-
 func restartBroker(s *site, _ *rand.Rand) bool {
 	return s.restart(func() error {
 		s.kafka.Kill()
-		if err := s.kafka.Start(); err != nil {
-			return err
-		}
-		until(s.ctx, patience, func() bool { _, err := s.joined(); return err == nil })
-		return nil
+		return s.startBroker()
 	})
+}
+
+func (s *site) startBroker() error {
+	if err := s.kafka.Start(); err != nil {
+		return err
+	}
+	until(s.ctx, patience, func() bool { _, err := s.joined(); return err == nil })
+	return nil
 }
 
 func restartWarehouse(s *site, _ *rand.Rand) bool { return s.restart(s.postgres.Restart) }

@@ -29,7 +29,10 @@ pipelines:
     topic_pattern: 'shop\.public\..*'
     sink: {type: postgres, dsn: "postgres://postgres@%s/postgres?sslmode=disable"}
     pause_scope: %s
-    tables: {'public.log*': {write_mode: append}}
+    debezium: {notification_topic: ` + notificationTopic + `}
+    tables:
+      'public.log*': {write_mode: append}
+      ` + pickyTable + `: {on_bad_record: reject}
 `
 
 // member is one driftgate process, with a proxy of its own to the warehouse.
@@ -71,7 +74,7 @@ func (s *site) newMember(name, instanceID, scope string) *member {
 
 func (m *member) start() error {
 	m.working.Store(false)
-	cmd := exec.Command(m.site.program, "run", "-c", m.path+".yaml")
+	cmd := exec.Command(m.site.program, "run", "--log-level", "debug", "-c", m.path+".yaml")
 	process, err := child.Start(cmd, m.path+".log", syscall.SIGKILL)
 	if err == nil {
 		m.cmd, m.process = cmd, process
@@ -101,6 +104,12 @@ func (m *member) mustBeAlive() {
 	if m.process.Exited() {
 		m.site.fail("%s ended by itself:\n%s", m.path, m.process.Log())
 	}
+}
+
+// decodedAhead counts the commits, of all its processes, that were assembled while another was written.
+func (m *member) decodedAhead() int {
+	log, _ := os.ReadFile(m.path + ".log")
+	return bytes.Count(log, []byte("decoded_ahead=true"))
 }
 
 // expelled reports whether the broker says that the process is not in the group.

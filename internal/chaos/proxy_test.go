@@ -5,6 +5,7 @@ package chaos
 import (
 	"io"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,8 @@ type proxy struct {
 
 	mu      sync.Mutex
 	clients map[net.Conn]bool
+	// errors counts PostgreSQL's, by SQLSTATE.
+	errors map[string]int64
 }
 
 // request is what a client has just sent, and what it sent before that on the same connection.
@@ -33,7 +36,7 @@ type onReply func(reply []byte) (deliver bool)
 func newProxy(t *testing.T, inspect func(request) onReply) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &proxy{listener: listener, inspect: inspect, clients: map[net.Conn]bool{}}
+	p := &proxy{listener: listener, inspect: inspect, clients: map[net.Conn]bool{}, errors: map[string]int64{}}
 	t.Cleanup(func() {
 		_ = listener.Close()
 		p.cut()
@@ -60,6 +63,22 @@ func (p *proxy) cut() int {
 		_ = client.Close()
 	}
 	return len(p.clients)
+}
+
+var errorResponse = regexp.MustCompile("VERROR\x00C(.....)\x00")
+
+func (p *proxy) noteError(reply []byte) {
+	if found := errorResponse.FindSubmatch(reply); found != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.errors[string(found[1])]++
+	}
+}
+
+func (p *proxy) countErrors(state string) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.errors[state]
 }
 
 func (p *proxy) track(client net.Conn) (forget func()) {
@@ -90,6 +109,9 @@ func (p *proxy) relay(client net.Conn) {
 	go func() {
 		defer client.Close()
 		pump(client, server, func(reply []byte) bool {
+			if p.inspect != nil {
+				p.noteError(reply)
+			}
 			act := pending.Swap(nil)
 			return act == nil || (*act)(reply)
 		})

@@ -52,6 +52,12 @@ type site struct {
 	admin    *kadm.Client
 	// restarting is held while a server is down, locking while tables are locked, and freezing while a member is.
 	restarting, locking, freezing sync.Mutex
+	// rewinding is held from a backup to its restore, and mending while cutTable is cut or given a snapshot.
+	rewinding, mending sync.Mutex
+	rewinds            atomic.Int64
+
+	// harmedAtChecks counts the tables that a check has found rightly not green.
+	harmedAtChecks int
 
 	members  []*member
 	traps    traps
@@ -63,7 +69,7 @@ type site struct {
 func newSite(t *testing.T, seed uint64) *site {
 	s := &site{t: t, dir: keptOnFailure(t), program: program(t), broker: newProxy(t, nil)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.postgres = pgtest.Private(t)
+	s.postgres = pgtest.Private(t, "min_wal_size=32MB", "max_wal_size=64MB") // which keeps a backup small
 	s.kafka = stack.NewKafka(t, stack.KafkaOptions{Settings: map[string]string{
 		"advertised.listeners":         "PLAINTEXT://" + s.broker.address(),
 		"auto.create.topics.enable":    "false",
@@ -73,7 +79,7 @@ func newSite(t *testing.T, seed uint64) *site {
 	}})
 	s.broker.target.Store(&s.kafka.Brokers()[0])
 	s.client = s.newClient(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))
-	s.admin, s.operator = kadm.NewClient(s.client), &operator{site: s}
+	s.admin, s.operator = kadm.NewClient(s.client), newOperator(s)
 	registry := stack.NewRegistry(t)
 	s.registry = newFlakyRegistry(t, registry.URL())
 	s.createSource(seed, registry.URL())
@@ -87,7 +93,6 @@ func newSite(t *testing.T, seed uint64) *site {
 		s.background.Wait()
 	})
 	s.background.Go(func() { s.operator.follow(s.ctx, follower) })
-	require.NoError(t, s.source.step(s.ctx))
 	require.NoError(t, s.check())
 	s.background.Go(func() {
 		for retry.Sleep(s.ctx, 100*time.Millisecond) {
@@ -128,18 +133,20 @@ func (s *site) createSource(seed uint64, registryURL string) {
 	connector, err := debeziumsim.NewConnector("shop", registryURL)
 	require.NoError(s.t, err)
 	s.source = &source{connector: connector, client: s.client, random: rand.New(rand.NewPCG(seed, 1)), unresolved: s.operator.unresolved}
-	for i, name := range []string{"rows1", "rows2", "rows3", "log1", "log2", "log3"} {
+	for i, name := range []string{"rows1", "rows2", "rows3", "log1", "log2", "log3", "cut", "picky", "loaded"} {
 		require.NoError(s.t, s.source.create(s.ctx, name))
 		_, err := s.admin.CreateTopic(s.ctx, partitions, 1, nil, s.source.tables[i].writer.Topic)
 		require.NoError(s.t, err)
 	}
+	_, err = s.admin.CreateTopic(s.ctx, 1, 1, nil, notificationTopic)
+	require.NoError(s.t, err)
 }
 
 func (s *site) fail(format string, args ...any) { s.cancel(fmt.Errorf(format, args...)) }
 
 // sql lends a new connection to the warehouse, past the proxies.
 func (s *site) sql(ctx context.Context, work func(*pgx.Conn) error) error {
-	conn, err := pgx.Connect(ctx, s.postgres.DSN())
+	conn, err := pgx.Connect(ctx, s.postgres.DSN()+"&statement_timeout=0&default_transaction_read_only=off")
 	if err != nil {
 		return err
 	}
@@ -152,6 +159,22 @@ func (s *site) exec(statements string) error {
 		_, err := conn.Exec(s.ctx, statements)
 		return err
 	})
+}
+
+// insist runs statements, however often the warehouse is down.
+func (s *site) insist(statements string) {
+	var err error
+	if !until(s.ctx, patience, func() bool { err = s.exec(statements); return err == nil }) {
+		s.fail("%s: %v", statements, err)
+	}
+}
+
+// refusals counts the errors with an SQLSTATE that the warehouse has given the members.
+func (s *site) refusals(state string) (count int64) {
+	for _, m := range s.members {
+		count += m.warehouse.countErrors(state)
+	}
+	return count
 }
 
 // joined lists the group's members: a static one by its instance id, others by their client id.

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -22,6 +23,21 @@ const (
 	// Every table starts with id, version and serial. The columns after them come and go.
 	fixedColumns = 3
 	maxColumns   = 8
+
+	// The first tables change their columns. The three after them keep theirs, and have a fault each of their own.
+	driftingTables = 6
+	cutTable       = "public.cut"
+	pickyTable     = "public.picky"
+	loadedTable    = "public.loaded"
+
+	notificationTopic = "notifications"
+)
+
+// The identities of the fixed columns.
+const (
+	idColumn = iota - fixedColumns
+	versionColumn
+	serialColumn
 )
 
 // cells is a row by the lasting identity of its columns, which a rename keeps. A missing cell is NULL.
@@ -29,6 +45,8 @@ type cells map[int]int64
 
 // table is the model of one source table.
 type table struct {
+	// label never changes, so it may be read while the source writes.
+	label string
 	shape debeziumsim.Table
 	// identities has one for each of shape's columns.
 	identities []int
@@ -37,16 +55,18 @@ type table struct {
 	rows       map[int64]cells
 	// history is every change, kept for an append table only.
 	history []change
+	// ends has the offset after each partition's last record.
+	ends [partitions]int64
 }
 
-func (t *table) name() string   { return "public." + t.shape.Name }
+func (t *table) name() string   { return t.label }
 func (t *table) isAppend() bool { return strings.HasPrefix(t.shape.Name, "log") }
 
-// change is a row and, once it is produced, its place in Kafka.
+// change is a row and its records, which have their place in Kafka once they are produced.
 type change struct {
-	partition int32
-	offset    int64
-	row       cells
+	table   *table
+	records []*kgo.Record
+	row     cells
 }
 
 // drift is a change of schema that the default policy blocks: a drop, or with renamed a rename.
@@ -77,7 +97,7 @@ type source struct {
 }
 
 func (s *source) create(ctx context.Context, name string) (err error) {
-	t := &table{rows: map[int64]cells{}, identities: []int{-3, -2, -1}, shape: debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{
+	t := &table{label: "public." + name, rows: map[int64]cells{}, identities: []int{idColumn, versionColumn, serialColumn}, shape: debeziumsim.Table{Name: name, Key: []string{"id"}, Columns: []debeziumsim.Column{
 		{Name: "id", Type: debeziumsim.Int32},
 		{Name: "version", Type: debeziumsim.Int64, Nullable: true},
 		{Name: "serial", Type: debeziumsim.Int64, Nullable: true},
@@ -93,38 +113,95 @@ func (s *source) blocking() []drift {
 	return slices.Clone(s.drifts)
 }
 
+func (s *source) table(name string) *table {
+	return s.tables[slices.IndexFunc(s.tables, func(t *table) bool { return t.label == name })]
+}
+
 // step may alter one table, and then writes to every partition of all.
 func (s *source) step(ctx context.Context) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if t := s.tables[s.random.IntN(len(s.tables))]; len(t.rows) > 0 && s.random.IntN(4) == 0 && !s.steady.Load() {
+	if t := s.tables[s.random.IntN(driftingTables)]; len(t.rows) > 0 && s.random.IntN(4) == 0 && !s.steady.Load() {
 		if err := s.alter(ctx, t); err != nil {
 			return err
 		}
 	}
-	var records []*kgo.Record
-	var settle []func()
-	for _, t := range s.tables {
-		if !t.isAppend() && s.random.IntN(500) == 0 {
-			records = append(records, t.writer.Truncate())
+	var changes []change
+	for i, t := range s.tables {
+		if i < driftingTables && !t.isAppend() && s.random.IntN(500) == 0 {
+			changes = append(changes, change{table: t, records: []*kgo.Record{t.writer.Truncate()}})
 			clear(t.rows)
 		}
-		for i := range 3 * partitions {
-			id := int64(s.random.IntN(keys/partitions)*partitions + i%partitions)
-			made, row := s.change(t, id, i >= partitions)
-			for _, record := range made {
-				record.Partition = int32(i % partitions)
-			}
-			if records = append(records, made...); t.isAppend() {
-				settle = append(settle, func() { t.history = append(t.history, change{made[0].Partition, made[0].Offset, row}) })
-			}
+		changes = append(changes, s.changes(t, 3*partitions)...)
+	}
+	return s.produce(ctx, changes)
+}
+
+// flood writes more to one table than a member takes in one piece.
+func (s *source) flood(ctx context.Context, name string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.produce(ctx, s.changes(s.table(name), 12_000))
+}
+
+// snapshot sends all a table's rows, and then the notification of that.
+func (s *source) snapshot(ctx context.Context, name, signal string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	t := s.table(name)
+	var rows []change
+	for id, row := range t.rows {
+		record := t.writer.Snapshot(debeziumsim.Row{id, row[versionColumn], row[serialColumn]})
+		record.Partition = int32(id % partitions)
+		rows = append(rows, change{table: t, records: []*kgo.Record{record}})
+	}
+	ended, err := t.writer.ScanCompleted(ctx, notificationTopic, signal, len(rows))
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.produce(ctx, rows), s.client.ProduceSync(ctx, ended).FirstErr())
+}
+
+// reserve adds rows to a table that no record will tell of.
+func (s *source) reserve(name string) (rows []loadedRow) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	for range 100 {
+		s.serial++
+		id := int64(keys + s.serial)
+		s.table(name).rows[id] = cells{idColumn: id, versionColumn: 0, serialColumn: int64(s.serial)}
+		rows = append(rows, loadedRow{ID: int32(id), Serial: int64(s.serial)})
+	}
+	return rows
+}
+
+// changes makes some, in each partition in turn.
+func (s *source) changes(t *table, count int) (changes []change) {
+	for i := range count {
+		id := int64(s.random.IntN(keys/partitions)*partitions + i%partitions)
+		records, row := s.change(t, id, i >= partitions)
+		for _, record := range records {
+			record.Partition = int32(i % partitions)
 		}
+		changes = append(changes, change{table: t, records: records, row: row})
+	}
+	return changes
+}
+
+func (s *source) produce(ctx context.Context, changes []change) error {
+	var records []*kgo.Record
+	for _, c := range changes {
+		records = append(records, c.records...)
 	}
 	if err := s.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("produce: %w", err)
 	}
-	for _, note := range settle {
-		note()
+	for _, c := range changes {
+		last := c.records[len(c.records)-1]
+		c.table.ends[last.Partition] = last.Offset + 1
+		if c.table.isAppend() {
+			c.table.history = append(c.table.history, c)
+		}
 	}
 	s.records += len(records)
 	return nil

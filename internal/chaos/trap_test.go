@@ -63,6 +63,18 @@ func (ts *traps) await(matches func(request) bool) *catch {
 	return <-t.caught
 }
 
+// letPass reports whether so many matching requests have come, each in time.
+func (ts *traps) letPass(matches func(request) bool, count int) bool {
+	for range count {
+		c := ts.await(matches)
+		if c == nil {
+			return false
+		}
+		c.release(true)
+	}
+	return true
+}
+
 // answered lets the request through, holds its answer, and reports whether that has the given command tag.
 func (c *catch) answered(tag string) bool {
 	found := make(chan bool, 1)

@@ -3,7 +3,9 @@ package stack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"path/filepath"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -105,3 +107,8 @@ func (k *Kafka) ready(ctx context.Context) error {
 
 // Brokers returns the broker's address, as clients take it.
 func (k *Kafka) Brokers() []string { return []string{k.address} }
+
+// FirstSegment returns the path of the file that holds a partition's first records.
+func (k *Kafka) FirstSegment(topic string, partition int32) string {
+	return filepath.Join(k.path("data"), fmt.Sprintf("%s-%d", topic, partition), fmt.Sprintf("%020d.log", 0))
+}
