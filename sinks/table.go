@@ -69,6 +69,10 @@ const (
 	// SetKey makes Key the table's key. It is blocked, as Lossy, if stored rows
 	// collide or hold NULL under it.
 	SetKey StepKind = "set_key"
+	// UpdateRows makes the assignments of Set in the Rows, all at once. No key column is among them.
+	UpdateRows StepKind = "update_rows"
+	// RemoveRows deletes the Rows.
+	RemoveRows StepKind = "remove_rows"
 )
 
 // Step is one piece of DDL. Its column types are the source's: the sink applies Dialect.Store.
@@ -83,4 +87,7 @@ type Step struct {
 	// Value is text as schemas.Format writes it.
 	Value  string `json:"value,omitempty"`
 	Source string `json:"source,omitempty"`
+	// Rows and Set go only to a sink that is a RowSelector.
+	Rows Selection    `json:"rows,omitzero"`
+	Set  []Assignment `json:"set,omitempty"`
 }
