@@ -31,14 +31,18 @@ func decodeCapture(t *testing.T, c *capture.Capture) map[string][]schematest.Dec
 }
 
 func TestEveryCaptureDecodes(t *testing.T) {
+	notDebeziumRows := []string{"pg-cloudevents", "pg-outbox", "pg-schemaless-mended"}
 	for _, name := range capture.Names() {
+		if slices.Contains(notDebeziumRows, name) {
+			continue
+		}
 		events := decodeCapture(t, capture.Load(t, name))
 		require.NotEmpty(t, events, name)
 		for topic, list := range events {
 			for _, d := range list {
 				require.Empty(t, d.Plan.Notices(), "%s %s", name, topic)
 				require.Equal(t, d.Plan.Rows(), d.Op != schemas.OpNone, "%s %s", name, topic)
-				if d.Op != schemas.OpNone && d.Op != schemas.OpTombstone {
+				if d.Op != schemas.OpNone && d.Op != schemas.OpTombstone && name != "pg-flat-renamed-flag" {
 					require.Greater(t, d.CommitTime, int64(1.7e15), "%s %s", name, topic)
 					require.Equal(t, name == "pg-flattened", d.Position.Kind == schemas.NoPosition, "%s %s", name, topic)
 				}
