@@ -46,7 +46,7 @@ type Alerter struct {
 	queues      map[string][]*queue
 }
 
-// New returns an Alerter, which must then Observe the control topic from its start.
+// New returns an Alerter, which must then Observe the control topic, with the messages that its state remembers.
 func New(cfg Config) *Alerter {
 	t := &cfg.Timing
 	t.Window, t.Gap = cmp.Or(t.Window, 500*time.Millisecond), cmp.Or(t.Gap, 3*time.Second)

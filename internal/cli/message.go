@@ -51,7 +51,7 @@ func stopLine(stop control.Message) string { return fmt.Sprintf("%s: %s", stop.R
 func (p *printer) stop(indent string, stop control.Message) {
 	p.linef("%s%s", indent, styled{actionCell(stop.Action).style, stopLine(stop)})
 	indent += "  "
-	p.linef("%s%s", indent, styled{dim, fmt.Sprintf("%s, since %s, holds the %s", stop.ID, stop.Time.Format(timeLayout), cmp.Or(stop.Scope, policy.ScopePipeline))})
+	p.linef("%s%s", indent, styled{dim, fmt.Sprintf("%s, since %s, holds the %s", stop.ID, stop.Time.Local().Format(timeLayout), cmp.Or(stop.Scope, policy.ScopePipeline))})
 	if r := stop.Record; r != nil {
 		p.linef("%sat topic %s, partition %d, offset %d", indent, r.Topic, r.Partition, r.Offset)
 	}

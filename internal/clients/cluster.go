@@ -29,6 +29,17 @@ type Cluster struct {
 
 // Connect starts to follow the control topic, and does not wait for a broker. See control.Follow for observe.
 func Connect(c *config.Config, observe func(control.Message), logOptions ...kafka.ControlLogOption) (*Cluster, error) {
+	return connect(c, func(ctx context.Context, log control.Log) *control.Follower { return control.Follow(ctx, log, observe) }, logOptions...)
+}
+
+// ConnectRecent is Connect with control.FollowRecent, for a member, whose start must not wait for the whole history.
+func ConnectRecent(c *config.Config, observe func(control.Message)) (*Cluster, error) {
+	return connect(c, func(ctx context.Context, log control.Log) *control.Follower {
+		return control.FollowRecent(ctx, log, observe)
+	})
+}
+
+func connect(c *config.Config, follow func(context.Context, control.Log) *control.Follower, logOptions ...kafka.ControlLogOption) (*Cluster, error) {
 	options, err := c.KafkaOptions()
 	if err != nil {
 		return nil, err
@@ -44,7 +55,7 @@ func Connect(c *config.Config, observe func(control.Message), logOptions ...kafk
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &Cluster{Control: control.Follow(ctx, log, observe), config: c, options: options, client: client}
+	k := &Cluster{Control: follow(ctx, log), config: c, options: options, client: client}
 	k.Close = sync.OnceFunc(func() {
 		cancel()
 		<-k.Control.Done()

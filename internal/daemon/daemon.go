@@ -37,7 +37,7 @@ type Options struct {
 	OnCommit func(pipeline string, commit processor.Commit)
 	// KafkaHooks gives the franz-go hooks of a pipeline's subscriber.
 	KafkaHooks func(pipeline string) []kgo.Hook
-	// Observe is called with each control message, old ones too, and must not block.
+	// Observe is called with each control message, recent old ones too, and must not block.
 	Observe func(control.Message)
 }
 
@@ -89,7 +89,7 @@ func New(c *config.Config, o Options) (d *Daemon, err error) {
 			return nil, fmt.Errorf("%w; set `http` to a free address, or to off", err)
 		}
 	}
-	if d.cluster, err = clients.Connect(c, d.observe); err != nil {
+	if d.cluster, err = clients.ConnectRecent(c, d.observe); err != nil {
 		if d.listener != nil {
 			_ = d.listener.Close()
 		}

@@ -14,6 +14,9 @@ import (
 // weekend is how long a pause may go unnoticed.
 const weekend = 72 * time.Hour
 
+// roomForSnapshots is far more than a snapshot of the control topic and the messages until the next one take.
+const roomForSnapshots = 256 << 20
+
 // settings are one topic's.
 type settings map[string]string
 
@@ -92,21 +95,29 @@ func (d *doctor) checkOwnTopic(ctx context.Context, check, name string) {
 	}
 	all, err := d.settingsOf(ctx, name)
 	_, byTime := all[name].limit("retention.ms")
-	_, bySize := all[name].limit("retention.bytes")
+	bytes, bySize := all[name].limit("retention.bytes")
+	kept, isShort := all[name].shorterThanWeekend("retention.ms")
+	fine := name + " is writable and kept for ever"
 	switch {
 	case err != nil:
 		d.add(Warning, check, fmt.Sprintf("cannot read the settings of %s: %s", name, oneLine(err)), "grant DescribeConfigs on it")
 	case all[name].cleans("compact"):
 		d.add(Error, check, name+" is compacted, so it refuses or removes what driftgate writes", "set "+forEver)
+	case isControl && isShort:
+		d.add(Warning, check, fmt.Sprintf("%s keeps its messages for %s; if no member runs for most of that time, every table stops with STATE_LOST", name, kept),
+			"raise retention.ms to 3 days or more")
+	case isControl && bySize && bytes < roomForSnapshots:
+		d.add(Warning, check, fmt.Sprintf("%s keeps %d bytes; if its last snapshot goes, every table stops with STATE_LOST", name, bytes),
+			fmt.Sprintf("raise retention.bytes to %d or more", roomForSnapshots))
 	case isControl && (byTime || bySize):
-		d.add(Error, check, name+" does not keep its messages for ever; when the first one goes, every table stops with STATE_LOST", "set "+forEver)
+		fine = name + " is writable; its retention is limited, which is safe if every member and follower is of a release that has snapshots"
 	case byTime || bySize:
 		d.add(Warning, check, name+" does not keep rejected records for ever", "set "+forEver)
 	}
 	if len(topic.Partitions) > 0 && len(topic.Partitions[0].Replicas) == 1 && d.brokers > 1 {
 		d.add(Warning, check, name+" has one replica, so it goes down with one broker", "raise its replication factor with kafka-reassign-partitions")
 	}
-	d.okUnlessFound(check, name+" is writable and kept for ever")
+	d.okUnlessFound(check, fine)
 }
 
 func (d *doctor) checkCreation(ctx context.Context, check, name, fix string) {

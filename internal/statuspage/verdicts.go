@@ -20,7 +20,7 @@ type verdict struct {
 
 type tableKey struct{ pipeline, table string }
 
-// verdicts collects them from the control topic, which a member reads again at each start.
+// verdicts collects them from the control topic, whose state remembers the latest of each table for the next start.
 type verdicts struct {
 	mu      sync.Mutex
 	byTable map[tableKey][]verdict

@@ -19,21 +19,40 @@ const retryDelay = 500 * time.Millisecond
 // Follower keeps the State of a Log current. It is safe for concurrent use.
 type Follower struct {
 	log     Log
+	source  trimmableLog // the same log, for reading
 	observe func(Message)
-	done    chan struct{}
+	// replaysAll has the messages from before the snapshot observed too.
+	replaysAll bool
+	done       chan struct{}
+	keeper     keeper
 
 	mu       sync.RWMutex
 	state    State
+	anchor   anchor
 	identity string // empty until the log has been reached
 	next     int64  // the offset to be read next
 	readyAt  int64  // the log's end when it was reached
 	changed  chan struct{}
 }
 
-// Follow reads the log from its start until ctx ends. If observe is not nil, it
-// is called in turn with each message that is no repeat, and must not block.
+// Follow reads the log until ctx ends, beginning at its latest snapshot. If observe
+// is not nil, it is called in turn with each message that is no repeat, and must not
+// block. All that the log still has is then read, which FollowRecent avoids.
 func Follow(ctx context.Context, log Log, observe func(Message)) *Follower {
-	f := &Follower{log: log, observe: observe, done: make(chan struct{}), changed: make(chan struct{})}
+	return follow(ctx, log, observe, observe != nil)
+}
+
+// FollowRecent is Follow, but of the messages from before the snapshot, observe gets only those
+// that the state remembers: what is still in force, and each table's latest events of each type.
+func FollowRecent(ctx context.Context, log Log, observe func(Message)) *Follower {
+	return follow(ctx, log, observe, false)
+}
+
+func follow(ctx context.Context, log Log, observe func(Message), replaysAll bool) *Follower {
+	f := &Follower{
+		log: log, source: asTrimmable(log), observe: observe, replaysAll: replaysAll,
+		done: make(chan struct{}), changed: make(chan struct{}),
+	}
 	go func() {
 		defer close(f.done)
 		for ctx.Err() == nil {
@@ -44,28 +63,17 @@ func Follow(ctx context.Context, log Log, observe func(Message)) *Follower {
 	return f
 }
 
-// readLog follows one incarnation of the log.
-func (f *Follower) readLog(ctx context.Context) {
-	end, identity, err := f.log.End(ctx)
-	if err != nil {
-		return // Sync reports the cause to whoever needs the state
+func (f *Follower) span(ctx context.Context) (s span, err error) {
+	s.id, s.start, s.end, err = f.source.Span(ctx)
+	return s, err
+}
+
+// identityOf words a state's basis as the tables' stored progress has it.
+func (f *Follower) identityOf(b basis) string {
+	if _, whole := f.source.(wholeLog); whole {
+		return "log:" + b.Log
 	}
-	f.update(func() { f.state, f.identity, f.next, f.readyAt = State{}, "log:"+identity, 0, end })
-	_ = f.log.Read(ctx, func(offset int64, at time.Time, data []byte) {
-		var m Message
-		var fresh bool
-		f.update(func() {
-			if f.next = offset + 1; data != nil {
-				m, fresh = f.state.Apply(offset, at, data)
-			}
-		})
-		if fresh && f.observe != nil {
-			f.observe(m)
-		}
-	})
-	if ctx.Err() == nil {
-		f.update(func() { f.identity = "" })
-	}
+	return fmt.Sprintf("log:%s@%d", b.Log, b.Origin)
 }
 
 func (f *Follower) update(change func()) {
@@ -112,7 +120,8 @@ func (f *Follower) Wait(ctx context.Context, condition func(*State) bool) error 
 	}
 }
 
-// Identity changes if the log is replaced or loses its start. It is empty while the log is out of reach.
+// Identity changes if the log is replaced, or loses a message that no snapshot holds.
+// It is empty while the log is out of reach.
 func (f *Follower) Identity() string {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -122,13 +131,13 @@ func (f *Follower) Identity() string {
 // Sync returns once the state holds every message that was logged before the call.
 func (f *Follower) Sync(ctx context.Context) error {
 	for {
-		end, identity, err := f.log.End(ctx)
+		now, err := f.span(ctx)
 		if err != nil {
 			return fmt.Errorf("read the control topic: %w", err)
 		}
 		// Asking again now and then covers a log that is replaced meanwhile.
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
-		err = f.Wait(attempt, func(*State) bool { return f.identity == "log:"+identity && f.next >= end })
+		err = f.Wait(attempt, func(*State) bool { return f.anchor.Log == now.id && f.anchor.Next >= now.start && f.next >= now.end })
 		cancel()
 		if err == nil {
 			return nil

@@ -75,8 +75,8 @@ func parse(offset int64, data []byte) Message {
 	return m
 }
 
-// parseReport is the quick way for a sound report. A member reads the whole log
-// before it starts, and that is nearly all of it.
+// parseReport is the quick way for a sound report. With no snapshot, a member reads
+// the whole log before it starts, and that is nearly all of it.
 //
 // It uses segmentio's decoder for that reason. In BenchmarkUnmarshalReport, on a
 // 2 GHz Xeon, a report takes 6.5 µs of CPU against 14.7 µs with encoding/json. That
@@ -88,7 +88,10 @@ func parseReport(data []byte) (m Message, ok bool) {
 }
 
 func (m Message) validate() error {
+	_, zone := m.Until.Zone()
 	switch {
+	case max(zone, -zone) >= 24*60*60: // encoding/json reads such a time, but could not write it into a snapshot
+		return errors.New(`"until" has a time zone that does not exist`)
 	case m.Type == Stop && m.ID == "":
 		return errors.New(`a stop needs an "id"`)
 	case m.Type == Answer && m.Command == nil:

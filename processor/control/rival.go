@@ -8,10 +8,10 @@ import (
 
 // ending is how a stop that offered choices was resolved.
 type ending struct {
-	command int64
-	// choices are the command's, as Resolution.choices writes them, and summary is its answer's.
-	choices string
-	summary string
+	Command int64
+	// Choices are the command's, as Resolution.choices writes them, and Summary is its answer's.
+	Choices string
+	Summary string
 }
 
 // choices writes what r decides, so that equal decisions give equal text. It is empty if r decides nothing.
@@ -30,11 +30,11 @@ func (r Resolution) contradicts(choices string) bool {
 
 // refusal tells the sender of a contradicting resume what was done instead.
 func (e ending) refusal() string {
-	choices := e.choices
+	choices := e.Choices
 	if choices == "" {
 		choices = "no choice"
 	}
-	return fmt.Sprintf("command %d had already resolved this stop with %s (%s); this command changed nothing", e.command, choices, e.summary)
+	return fmt.Sprintf("command %d had already resolved this stop with %s (%s); this command changed nothing", e.Command, choices, e.Summary)
 }
 
 // refuseIfRivalled refuses a new task whose stop an earlier resume is yet to resolve with other choices.
@@ -62,22 +62,22 @@ func (t Task) awaitsOwner() bool { return t.Outcome == "" && !t.Command.DryRun }
 
 // overtake settles the other tasks of a stop that an answer has just lifted.
 func (p *Pipeline) overtake(stop, answer Message) {
-	end := ending{command: *answer.Command, choices: p.choices[*answer.Command], summary: answer.Summary}
+	end := ending{Command: *answer.Command, Choices: p.Choices[*answer.Command], Summary: answer.Summary}
 	// A stop with no owner ends in one way only, so no choice can contradict that.
 	offeredChoices := !isOwnerless(stop)
 	if offeredChoices {
-		p.endings[stop.ID] = end
+		p.Endings[stop.ID] = end
 	}
 	for i := range p.Tasks {
 		task := &p.Tasks[i]
 		switch {
 		case task.Stop.ID != stop.ID:
-		case offeredChoices && task.Command.contradicts(end.choices):
+		case offeredChoices && task.Command.contradicts(end.Choices):
 			task.Outcome = Refused
 			task.Summary = end.refusal()
 		case task.Outcome != Refused:
 			task.Outcome = Done
-			task.Summary = fmt.Sprintf("command %d had already resolved this stop", end.command)
+			task.Summary = fmt.Sprintf("command %d had already resolved this stop", end.Command)
 		}
 	}
 }
@@ -86,8 +86,8 @@ func (p *Pipeline) overtake(stop, answer Message) {
 // names may have been resolved between the sender's look at them and its message.
 func (p *Pipeline) settleLate(resume Message) []Task {
 	for _, id := range resume.Stops {
-		end, resolved := p.endings[id]
-		if resolved && resume.contradicts(end.choices) {
+		end, resolved := p.Endings[id]
+		if resolved && resume.contradicts(end.Choices) {
 			return settled(resume, Refused, end.refusal())
 		}
 	}

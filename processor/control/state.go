@@ -11,10 +11,28 @@ import (
 
 // State is what the log adds up to. It depends on the messages and their order
 // alone, so every reader has the same. The zero State is that of an empty log.
+// It forgets what is long settled, so it does not grow with the log.
 type State struct {
-	pipelines map[string]*Pipeline
-	offsets   map[string]int64 // of each ID
-	answers   map[int64][]Message
+	kept kept
+	// These index kept.Recent.
+	offsets map[string]int64 // of each ID
+	answers map[int64][]Message
+}
+
+// kept is all that a snapshot holds, as JSON. A new field, here or in any type
+// below, is carried along if encoding/json sees it. Renaming one changes the format.
+type kept struct {
+	Pipelines map[string]*Pipeline `json:"pipelines"`
+	// Recent has the commands, the answers and the messages with an ID that are not forgotten, oldest first.
+	Recent []*Message `json:"recent"`
+	// ForgetAt is the length at which Recent is next thinned out.
+	ForgetAt int `json:"forget_at"`
+	// Next is the offset after the last message.
+	Next int64 `json:"next"`
+}
+
+func newState() State {
+	return State{kept: kept{Pipelines: map[string]*Pipeline{}}, offsets: map[string]int64{}, answers: map[int64][]Message{}}
 }
 
 // Pipeline is the state of one pipeline. Callers only read it.
@@ -23,7 +41,7 @@ type Pipeline struct {
 	Stops []Message
 	// Tasks are the parts of commands that have no answer yet, oldest first.
 	Tasks []Task
-	// Allowances are the Allow commands that were not revoked, expired ones too.
+	// Allowances are the Allow commands that were not revoked, the latest expired ones too.
 	Allowances []Message
 	// Tables has the last TableStatus, and Checkpoints the last Checkpoint, by TableKey.
 	Tables, Checkpoints map[string]Message
@@ -36,25 +54,54 @@ type Pipeline struct {
 	// FirstTables are the tables that were present at the pipeline's first start.
 	FirstTables []string
 
-	// choices has those of each resume that found a stop, by its offset. They
+	past
+}
+
+// past is what a pipeline remembers of settled matters.
+type past struct {
+	// Choices has those of each resume that found a stop, by its offset. They
 	// outlast its tasks, since a Done may follow another member's refusal.
-	choices map[int64]string
-	// endings says how each stop was resolved, by its ID.
-	endings map[string]ending
+	Choices map[int64]string
+	// Endings says how each stop was resolved, by its ID.
+	Endings map[string]ending
+	// Forgotten has the offset of each table's latest report that was forgotten, by TableKey.
+	Forgotten map[string]int64
+}
+
+func (s *State) ensurePipeline(name string) *Pipeline {
+	if s.kept.Pipelines[name] == nil {
+		s.kept.Pipelines[name] = &Pipeline{
+			Tables: map[string]Message{}, Checkpoints: map[string]Message{},
+			Members: map[string]Message{}, Acks: map[string][]string{},
+			past: past{Choices: map[int64]string{}, Endings: map[string]ending{}, Forgotten: map[string]int64{}},
+		}
+	}
+	return s.kept.Pipelines[name]
 }
 
 // Pipeline returns the state of a pipeline, which is empty if the log never names it.
 func (s *State) Pipeline(name string) *Pipeline {
-	if p, ok := s.pipelines[name]; ok {
+	if p, ok := s.kept.Pipelines[name]; ok {
 		return p
 	}
 	return &Pipeline{}
 }
 
-// Offset finds the message with an ID.
+// Offset finds the message with an ID, unless that is long settled and forgotten.
 func (s *State) Offset(id string) (offset int64, found bool) {
 	offset, found = s.offsets[id]
 	return offset, found
+}
+
+// Next returns an offset that no later message is before.
+func (s *State) Next() int64 { return s.kept.Next }
+
+// Has reports whether a message was logged. One that its table stored, to publish
+// before any other, may have as its Offset what Next was then. It is then known
+// even once it is forgotten, since so is a report of that table from that time or later.
+func (s *State) Has(m Message) bool {
+	_, remembered := s.offsets[m.ID]
+	return remembered || m.ID != "" && m.Offset > 0 && s.Pipeline(m.Pipeline).Forgotten[m.TableKey()] >= m.Offset
 }
 
 // Answers returns the answers so far to the command at an offset.
@@ -63,7 +110,7 @@ func (s *State) Answers(command int64) []Message { return s.answers[command] }
 // StopsOfGroup returns the open stops of any pipeline that name a consumer group, oldest first.
 func (s *State) StopsOfGroup(group string) []Message {
 	var stops []Message
-	for _, p := range s.pipelines {
+	for _, p := range s.kept.Pipelines {
 		for _, stop := range p.Stops {
 			if slices.Contains(stop.Groups, group) {
 				stops = append(stops, stop)
@@ -86,34 +133,27 @@ func (p *Pipeline) Holds(table string) bool {
 func (s *State) Apply(offset int64, at time.Time, data []byte) (Message, bool) {
 	m := parse(offset, data)
 	m.Offset, m.Time = offset, at
-	if s.pipelines == nil {
-		s.pipelines, s.offsets, s.answers = map[string]*Pipeline{}, map[string]int64{}, map[int64][]Message{}
+	if s.offsets == nil {
+		*s = newState()
 	}
-	if m.ID != "" {
-		if _, repeated := s.offsets[m.ID]; repeated {
-			return m, false
-		}
-		s.offsets[m.ID] = offset
+	s.kept.Next = offset + 1
+	if _, repeated := s.offsets[m.ID]; repeated {
+		return m, false
 	}
-	p := s.pipelines[m.Pipeline]
-	if p == nil {
-		p = &Pipeline{
-			Tables: map[string]Message{}, Checkpoints: map[string]Message{},
-			Members: map[string]Message{}, Acks: map[string][]string{},
-			choices: map[int64]string{}, endings: map[string]ending{},
-		}
-		s.pipelines[m.Pipeline] = p
-	}
+	p := s.ensurePipeline(m.Pipeline)
 	switch {
 	case m.Type == Answer:
 		if !p.answer(m) {
+			s.rememberID(m)
 			return m, false
 		}
-		s.answers[*m.Command] = append(s.answers[*m.Command], m)
 	case m.Type.IsCommand() || m.Type == Malformed && m.Pipeline != "":
 		p.Tasks = append(p.Tasks, p.command(m)...)
 	default:
 		p.report(m)
+	}
+	if m.ID != "" || m.Type == Answer || m.Type.IsCommand() {
+		s.remember(m)
 	}
 	return m, true
 }
@@ -131,6 +171,7 @@ func (p *Pipeline) report(m Message) {
 			p.FirstTables = m.Tables
 		}
 		p.Members[m.By] = m
+		p.forgetOldestMember()
 		p.Outages = slices.DeleteFunc(p.Outages, func(o Message) bool { return o.By == m.By })
 	case Outage:
 		p.Outages = slices.DeleteFunc(p.Outages, func(o Message) bool { return o.By == m.By && o.Component == m.Component })

@@ -53,6 +53,7 @@ func (p *Pipeline) command(m Message) []Task {
 	case Allow:
 		m.ID, m.Table = cmp.Or(m.ID, fmt.Sprintf("allow-%d", m.Offset)), cmp.Or(m.Table, "*")
 		p.Allowances = append(p.Allowances, m)
+		p.forgetExpired(m.Time)
 		return settled(m, Done, "allowed as "+m.ID)
 	case Revoke:
 		return p.revoke(m)
@@ -169,7 +170,7 @@ func (p *Pipeline) resume(m Message) []Task {
 	case len(stops) == 0:
 		return p.settleLate(m)
 	}
-	p.choices[m.Offset] = m.choices()
+	p.Choices[m.Offset] = m.choices()
 	tasks := make([]Task, len(stops))
 	for i, stop := range stops {
 		tasks[i] = Task{Command: m, Stop: stop, Table: stop.Table, TableID: stop.TableID}

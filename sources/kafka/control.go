@@ -1,18 +1,29 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
+)
+
+const (
+	// noTopic stands for the id of a topic that is missing. An old broker gives every topic the empty one.
+	noTopic = "no topic"
+	// maxMillis is the longest retention that a time.Duration holds.
+	maxMillis = math.MaxInt64 / int64(time.Millisecond)
 )
 
 var (
@@ -101,30 +112,68 @@ func (l *ControlLog) Append(ctx context.Context, messages ...[]byte) error {
 // of the topic's id and the start of its log. It tries until ctx ends, unless the
 // brokers refuse. For a read-only log with no topic, it returns 0 and "".
 func (l *ControlLog) End(ctx context.Context) (offset int64, identity string, err error) {
+	id, start, end, err := l.Span(ctx)
+	if err != nil {
+		return 0, "", err
+	}
+	if id == noTopic {
+		l.wasMissing.Store(true)
+		return 0, "", nil
+	}
+	return end, fmt.Sprintf("%s@%d", id, start), nil
+}
+
+// Span is End with the topic's id and the offset of its oldest message apart.
+func (l *ControlLog) Span(ctx context.Context) (id string, start, end int64, err error) {
 	err = l.journal.persist(ctx, func(ctx context.Context) error {
 		t, err := l.ensure(ctx)
 		if l.readOnly && errors.Is(err, kerr.UnknownTopicOrPartition) {
-			l.wasMissing.Store(true)
+			id, start, end = noTopic, 0, 0
 			return nil
 		} else if err != nil {
 			return err
 		}
-		start, err := offsetOf(ctx, l.journal.client, t, logStart)
-		if err != nil {
+		id = t.idText()
+		if start, err = offsetOf(ctx, l.journal.client, t, logStart); err != nil {
 			return err
 		}
-		offset, err = offsetOf(ctx, l.journal.client, t, highWatermark)
-		identity = fmt.Sprintf("%s@%d", t.idText(), start)
+		end, err = offsetOf(ctx, l.journal.client, t, highWatermark)
 		return err
 	})
-	if err != nil {
-		return 0, "", l.wrap("find the end of", err)
+	return id, start, end, l.wrap("find the end of", err)
+}
+
+// Retention returns the topic's retention.ms, which is negative for no limit.
+func (l *ControlLog) Retention(ctx context.Context) (time.Duration, error) {
+	described, err := kadm.NewClient(l.journal.client).DescribeTopicConfigs(ctx, l.journal.name)
+	for _, topic := range described {
+		err = cmp.Or(err, topic.Err)
+		for _, setting := range topic.Configs {
+			if setting.Key == "retention.ms" {
+				millis, err := strconv.ParseInt(setting.MaybeValue(), 10, 64)
+				return time.Duration(min(millis, maxMillis)) * time.Millisecond, l.wrap("read the retention of", err)
+			}
+		}
 	}
-	return offset, identity, nil
+	return 0, l.wrap("read the retention of", cmp.Or(err, errors.New("the brokers name none")))
 }
 
 func offsetOf(ctx context.Context, client *kgo.Client, t topic, at position) (int64, error) {
 	return listOffsets(ctx, client, []topic{t}, at).of(sources.Partition{Topic: t.name})
+}
+
+// Scan calls visit with each message from one offset up to another, oldest first. It does not ride out an outage.
+func (l *ControlLog) Scan(ctx context.Context, from, to int64, visit func(offset int64, at time.Time, data []byte)) error {
+	ctx, cancel := l.journal.bind(ctx)
+	defer cancel()
+	t, err := checkOnePartition(findTopic(ctx, l.journal.client, l.journal.name))
+	if err != nil {
+		return l.wrap("read", err)
+	}
+	return l.wrap("read", t.reader(l.journal.client, 0).Scan(ctx, from, to, func(record sources.Record) bool {
+		visit(record.Offset, record.Timestamp, record.Value)
+		return true
+	}))
 }
 
 // Read calls visit with every message, oldest first, and then with each new one.
@@ -133,6 +182,16 @@ func offsetOf(ctx context.Context, client *kgo.Client, t topic, at position) (in
 // ctx ends, the log is replaced or cut, or the brokers refuse access. A topic
 // that appears after End found none has replaced an empty log.
 func (l *ControlLog) Read(ctx context.Context, visit func(offset int64, at time.Time, data []byte)) error {
+	return l.read(ctx, &controlReader{visit: visit, awaited: l.wasMissing.Swap(false)})
+}
+
+// ReadFrom is Read from an offset, of the topic with an id that Span gave. A cut ends it only
+// if it takes a message that is unread, or is not before the offset that needs returns.
+func (l *ControlLog) ReadFrom(ctx context.Context, id string, from int64, visit func(offset int64, at time.Time, data []byte), needs func() int64) error {
+	return l.read(ctx, &controlReader{visit: visit, awaited: id == noTopic, begun: id != noTopic, id: id, next: from, needs: needs})
+}
+
+func (l *ControlLog) read(ctx context.Context, r *controlReader) error {
 	// A client of its own, because a long poll occupies the connection.
 	client, err := newClient(l.options)
 	if err != nil {
@@ -141,7 +200,8 @@ func (l *ControlLog) Read(ctx context.Context, visit func(offset int64, at time.
 	defer client.Close()
 	ctx, cancel := l.journal.bind(ctx)
 	defer cancel()
-	r := controlReader{client: client, name: l.journal.name, visit: visit, awaited: l.wasMissing.Swap(false)}
+	r.client = client
+	r.name = l.journal.name
 	for {
 		if err := r.follow(ctx); isPermanent(err) {
 			return l.wrap("read", err)
@@ -160,10 +220,13 @@ type controlReader struct {
 	// awaited says that the caller knows the log as one with no topic.
 	awaited bool
 
-	begun       bool
-	id          [16]byte
-	start, next int64
-	missing     int // times in a row that the topic was not found
+	// begun says that id, next and needs are set.
+	begun bool
+	id    string
+	next  int64
+	// needs returns the first offset that the log must still have.
+	needs   func() int64
+	missing int // times in a row that the topic was not found
 }
 
 // follow reads until something fails.
@@ -174,7 +237,7 @@ func (r *controlReader) follow(ctx context.Context) error {
 	}
 	for {
 		page, err := t.reader(r.client, 0).Read(ctx, r.next, time.Second)
-		if errors.Is(err, kerr.OffsetOutOfRange) || err == nil && page.LogStart > r.start {
+		if errors.Is(err, kerr.OffsetOutOfRange) {
 			return permanent{errReplaced}
 		} else if err != nil {
 			return err
@@ -184,6 +247,9 @@ func (r *controlReader) follow(ctx context.Context) error {
 			r.next = record.Offset + 1
 		}
 		r.skipTo(page.Next)
+		if page.LogStart > r.needs() {
+			return permanent{errReplaced}
+		}
 	}
 }
 
@@ -213,13 +279,16 @@ func (r *controlReader) locate(ctx context.Context) (topic, error) {
 	}
 	r.missing = 0
 	if !r.begun {
-		if r.start, err = offsetOf(ctx, r.client, t, logStart); err != nil {
+		start, err := offsetOf(ctx, r.client, t, logStart)
+		if err != nil {
 			return t, err
 		}
-		r.begun, r.id = true, t.id
-		r.skipTo(r.start)
+		r.begun = true
+		r.id = t.idText()
+		r.needs = func() int64 { return start }
+		r.skipTo(start)
 	}
-	if t.id != r.id {
+	if t.idText() != r.id {
 		return t, permanent{errReplaced}
 	}
 	return t, nil

@@ -14,7 +14,7 @@ import (
 // maxRecordBytes is the largest record that is written. Brokers refuse requests over 100 MiB by default.
 const maxRecordBytes = 64 << 20
 
-// journal is a topic of driftgate's own: one partition, kept for ever.
+// journal is a topic of driftgate's own: one partition, created with no limit on retention.
 type journal struct {
 	name   string
 	client *kgo.Client

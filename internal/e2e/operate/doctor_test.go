@@ -119,6 +119,16 @@ func TestDoctorFindsMisspeltNames(t *testing.T) {
 	assert.Equal(t, []string{"exclude_columns.public.peeple", "excluded column ssm"}, diagnose(r, 0)["warning names"].Objects)
 }
 
+func TestDoctorWarnsOfAControlTopicThatKeepsTooLittle(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Postgres)
+	_, err := r.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"retention.bytes": new("1000")}, controlTopic)
+	require.NoError(t, err)
+	assert.Contains(t, diagnose(r, 0)["warning control_topic"].Summary, "keeps 1000 bytes")
+	keepFor(r, controlTopic, time.Hour)
+	assert.Contains(t, diagnose(r, 0)["warning control_topic"].Summary, "keeps its messages for 1h")
+}
+
 func TestDoctorFindsWhatKeepsAPipelineFromRunning(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Postgres)
@@ -127,7 +137,8 @@ func TestDoctorFindsWhatKeepsAPipelineFromRunning(t *testing.T) {
 	_, err := r.Admin.CreateTopic(t.Context(), 1, 1, nil, "driftgate.control")
 	require.NoError(t, err)
 	found := diagnose(r, 1)
-	assert.Contains(t, found["error control_topic"].Summary, "does not keep its messages for ever")
+	assert.NotContains(t, found, "error control_topic", "a week of retention is enough")
+	assert.NotContains(t, found, "warning control_topic")
 	assert.Equal(t, []string{"shop.public.peeple"}, found["warning topics"].Objects)
 	require.Contains(t, found, "error records")
 	assert.NotContains(t, fmt.Sprint(found), "private value")

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -61,6 +62,18 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 		pipeline: p, setup: setup, policy: setup.PolicyUnder(nil), decoder: decoder, assembler: assemble.New(decoder),
 		store: p.Warehouse.Table(sinks.TableID{Pipeline: p.Name, Table: route.ID}),
 	}
+}
+
+// stamped notes in the messages of an outbox how far the control topic has got. By
+// that a later owner knows that they were published, even once their IDs are forgotten.
+func (p *Pipeline) stamped(messages []control.Message) []control.Message {
+	messages = slices.Clone(messages)
+	p.Publisher.Control.View(func(s *control.State) {
+		for i := range messages {
+			messages[i].Offset = s.Next()
+		}
+	})
+	return messages
 }
 
 func (p *Pipeline) logged(id string) (found bool) {

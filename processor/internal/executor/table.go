@@ -175,7 +175,7 @@ func (t *Table) do(ctx context.Context, d decide.Decision) (decide.Decision, err
 	if d.Verdict != nil {
 		t.verdict = d.Verdict
 	}
-	err := t.store.Alter(ctx, store.Change{State: d.State, Progress: d.Progress, Steps: d.Steps, Outbox: d.Messages, KeepsLayout: d.KeepsLayout})
+	err := t.store.Alter(ctx, store.Change{State: d.State, Progress: d.Progress, Steps: d.Steps, Outbox: t.pipeline.stamped(d.Messages), KeepsLayout: d.KeepsLayout})
 	if blocked, ok := errors.AsType[*sinks.BlockedError](err); ok && d.IfBlocked != nil {
 		t.verdict = unseen
 		return t.do(ctx, d.IfBlocked(blocked))

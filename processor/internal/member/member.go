@@ -65,6 +65,13 @@ func (m *Member) Start() {
 		m.workers.Go(func() { _ = m.control.Obey(m.life, m.pipeline.Group, func(bool) {}) })
 		m.workers.Go(m.attend)
 		m.workers.Go(func() { m.pipeline.SideTopics.Run(m.life, m.wakeRunners) })
+		m.workers.Go(m.keepSnapshots)
+	})
+}
+
+func (m *Member) keepSnapshots() {
+	m.control.KeepSnapshots(m.life, func(err error) {
+		m.pipeline.Publisher.Logger.Warn("the control topic's state was not saved; trying again", "error", err)
 	})
 }
 

@@ -22,10 +22,7 @@ func (p Publisher) Publish(ctx context.Context, messages ...control.Message) err
 		return nil
 	}
 	err := p.Control.Wait(ctx, func(s *control.State) bool {
-		messages = slices.DeleteFunc(slices.Clone(messages), func(m control.Message) bool {
-			_, logged := s.Offset(m.ID)
-			return logged
-		})
+		messages = slices.DeleteFunc(slices.Clone(messages), s.Has)
 		return true
 	})
 	if err == nil && len(messages) > 0 {
