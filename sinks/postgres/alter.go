@@ -45,7 +45,16 @@ func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 
 // runStep does the part of a step that depends on what is stored, and then the rest.
 func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) (err error) {
-	switch step := steps[i]; step.Kind {
+	step := steps[i]
+	if step.Kind == sinks.DropTable {
+		if possible, err := c.canName(ctx, step.Table); !possible || err != nil {
+			return err
+		}
+	}
+	if err := c.checkNames(ctx, step); err != nil {
+		return err
+	}
+	switch step.Kind {
 	case sinks.RetypeColumn:
 		return c.retype(ctx, step)
 	case sinks.CreateTable:

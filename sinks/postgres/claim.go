@@ -66,9 +66,10 @@ func (s *Sink) createBookkeeping(ctx context.Context) error {
 // evictOwner ends the connection, of this role, whose open transaction has updated the table's row.
 func (s *Sink) evictOwner(ctx context.Context, id sinks.TableID) error {
 	return s.transact(ctx, func(c *session) error {
-		_, err := c.selectSQL(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		evict := `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE usename = session_user AND backend_xid =
-			(SELECT xmax FROM `+build.Meta(sqlgen.TablesTable)+` WHERE pipeline = $1 AND table_id = $2)`, id.Pipeline, id.Table)
+			(SELECT xmax FROM ` + build.Meta(sqlgen.TablesTable) + ` WHERE pipeline = $1 AND table_id = $2)`
+		_, err := books{c}.Select(ctx, sqlgen.Statement{SQL: evict, Args: []string{id.Pipeline, id.Table}})
 		return err
 	})
 }

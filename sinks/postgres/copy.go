@@ -43,14 +43,15 @@ func (w writer) copySQL() string {
 }
 
 // copy sends rows as they are encoded. The driver gets only a pipe, as it may go on reading after an error.
-func (w writer) copy(ctx context.Context, sql string, picked []int32) error {
+// It returns how many rows the server reports.
+func (w writer) copy(ctx context.Context, sql string, picked []int32) (int64, error) {
 	source, pipe := io.Pipe()
 	var encoding sync.WaitGroup
 	defer encoding.Wait()
 	defer source.Close()
 	encoding.Go(func() { pipe.CloseWithError(w.encodeCopy(pipe, picked)) })
-	_, err := w.tx.wire().CopyFrom(ctx, source, sql)
-	return err
+	tag, err := w.tx.wire().CopyFrom(ctx, source, sql)
+	return tag.RowsAffected(), w.tx.sink.watch(err)
 }
 
 func (w writer) encodeCopy(to io.Writer, picked []int32) error {

@@ -15,12 +15,13 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// versionSQL digests all that a layout depends on. Its argument is a table's quoted name.
+// versionSQL digests all that a layout depends on, and then tells whether the table has row
+// security, children, and triggers or rules. Its argument is a table's quoted name.
 const versionSQL = `SELECT md5(concat_ws('/', oid, relrowsecurity,
 	ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attgenerated, attidentity) FROM pg_attribute
 		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT concat(indkey, indisunique, indimmediate, indpred IS NULL) FROM pg_index
-		WHERE indrelid = c.oid AND indisvalid ORDER BY 1))), relrowsecurity
+		WHERE indrelid = c.oid AND indisvalid ORDER BY 1))), relrowsecurity, relhassubclass, relhastriggers OR relhasrules
 	FROM pg_class c WHERE oid = to_regclass($1) AND relkind IN ('r', 'p')`
 
 // columnsSQL follows each domain down to its base type.
@@ -79,6 +80,9 @@ func (s *Sink) Describe(ctx context.Context, name sinks.Name) (table *sinks.Tabl
 }
 
 func (c *session) describe(ctx context.Context, name sinks.Name) (*sinks.Table, error) {
+	if possible, err := c.canName(ctx, name); !possible || err != nil {
+		return nil, err
+	}
 	l, err := c.layout(ctx, name)
 	if l == nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,25 +16,31 @@ import (
 
 // SQLSTATE codes, and classes of them.
 const (
-	unsupportedClass = "0A"
-	matchedTwice     = "21000"
-	dataClass        = "22"
-	constraintClass  = "23"
-	notNullViolation = "23502"
-	uniqueViolation  = "23505"
-	dependencyClass  = "2B"
-	undefinedSchema  = "3F000"
-	accessClass      = "42"
-	noPrivilege      = "42501"
-	undefinedColumn  = "42703"
-	duplicateObject  = "42710"
-	undefinedTable   = "42P01"
-	duplicateSchema  = "42P06"
-	duplicateTable   = "42P07"
-	limitClass       = "54"
-	tooLarge         = "54000"
-	lockTimeout      = "55P03"
-	raisedByTrigger  = "P0001"
+	unsupportedClass    = "0A"
+	matchedTwice        = "21000"
+	dataClass           = "22"
+	untranslatable      = "22P05"
+	constraintClass     = "23"
+	notNullViolation    = "23502"
+	uniqueViolation     = "23505"
+	readOnlyTransaction = "25006"
+	transactionTimeout  = "25P04"
+	dependencyClass     = "2B"
+	undefinedSchema     = "3F000"
+	accessClass         = "42"
+	noPrivilege         = "42501"
+	undefinedColumn     = "42703"
+	duplicateObject     = "42710"
+	undefinedTable      = "42P01"
+	duplicateSchema     = "42P06"
+	duplicateTable      = "42P07"
+	limitClass          = "54"
+	tooLarge            = "54000"
+	tooDeep             = "54001"
+	lockTimeout         = "55P03"
+	cancelled           = "57014"
+	raisedByTrigger     = "P0001"
+	internalError       = "XX000"
 )
 
 // serverError returns the server's part of err, which is empty if it has none.
@@ -57,23 +65,70 @@ func writeError(err error, table sinks.Name) error {
 	switch {
 	case err == nil:
 		return nil
-	case hasCode(err, undefinedTable, undefinedSchema, undefinedColumn):
-		return fmt.Errorf("%s: %w", table, sinks.ErrStale)
+	case errors.As(err, new(*sinks.DataError)):
+		return err
 	case hasCode(err, lockTimeout):
 		return lockedError(err, table)
 	case refusedValue(err):
 		return dataError(serverError(err))
 	}
-	return fmt.Errorf("write to %s: %w", table, err)
+	return fmt.Errorf("write to %s: %w", table, failure(err))
+}
+
+var (
+	// functionFrame matches the line of an error's context that names a function. The others can quote a row.
+	functionFrame = regexp.MustCompile(`(?m)^PL/pgSQL function [^\n(]+\([^\n)]*\) line \d+`)
+	quotedPart    = regexp.MustCompile(`(?s)".*"`)
+)
+
+// failure words an error that no row is to blame for. Within a trigger it names the
+// function, and leaves out what that may have put together from a row.
+func failure(err error) error {
+	e := serverError(err)
+	function := functionFrame.FindString(e.Where)
+	switch {
+	case timedOut(err):
+		return fmt.Errorf("%w: %w", sinks.ErrTooSlow, err)
+	case e.Routine == "exec_stmt_raise" || e.Routine == "exec_stmt_assert":
+		return fmt.Errorf("%s raised an error, whose text is in the server's log (SQLSTATE %s)", cmp.Or(function, "a trigger"), e.Code)
+	case function == "":
+		return err
+	case strings.Contains(e.Where, " at EXECUTE"):
+		return fmt.Errorf("%s: %s (SQLSTATE %s)", function, quotedPart.ReplaceAllString(e.Message, `"..."`), e.Code)
+	}
+	return fmt.Errorf("%s: %w", function, err)
+}
+
+// timedOut tells a time limit from a request to cancel, which has the same code. A server that
+// speaks another language has both taken for a time limit, which only makes a batch smaller.
+func timedOut(err error) bool {
+	e := serverError(err)
+	return hasCode(err, cancelled, transactionTimeout) && e.Routine == "ProcessInterrupts" && !strings.Contains(e.Message, "user request")
 }
 
 func refusedValue(err error) bool {
-	return hasCode(err, dataClass, constraintClass, matchedTwice, tooLarge, raisedByTrigger)
+	return hasCode(err, dataClass, constraintClass, matchedTwice, tooLarge, raisedByTrigger) || unparsable(err)
+}
+
+// unparsable reports whether the server gave up on reading a value, for which it has no code of its own.
+func unparsable(err error) bool {
+	e := serverError(err)
+	switch {
+	case functionFrame.MatchString(e.Where):
+		return false
+	case hasCode(err, internalError):
+		return strings.HasPrefix(e.Message, "invalid memory alloc request size")
+	case hasCode(err, unsupportedClass): // an escape in JSON, under the encoding SQL_ASCII
+		return e.Routine == "pg_unicode_to_server"
+	}
+	return hasCode(err, tooDeep)
 }
 
 func lockedError(err error, table sinks.Name) error {
 	return fmt.Errorf("table %s is locked by another session (see pg_stat_activity): %w", table, err)
 }
+
+const outsideEncoding = "text holds a character that the database's encoding lacks"
 
 var dataReasons = map[string]string{
 	matchedTwice:    "two keys of the batch are one key to PostgreSQL",
@@ -83,7 +138,10 @@ var dataReasons = map[string]string{
 	"22021":         "text holds a character that PostgreSQL cannot store",
 	"22026":         "a bit string does not have its column's length",
 	"22P02":         "a value is not valid for its column's type",
-	"22P05":         "text holds a character that PostgreSQL cannot store",
+	untranslatable:  outsideEncoding,
+	"0A000":         outsideEncoding,
+	tooDeep:         "a value is nested too deeply for PostgreSQL to parse",
+	internalError:   "a value is too large for PostgreSQL to parse",
 	tooLarge:        "a row, or its entry in an index, is too large",
 	raisedByTrigger: "a trigger refused a row",
 }
@@ -109,6 +167,8 @@ func stepError(err error, step sinks.Step) error {
 	e := serverError(err)
 	switch {
 	case err == nil || lostSchemaRace(err):
+		return err
+	case errors.As(err, new(*sinks.BlockedError)):
 		return err
 	case hasCode(err, lockTimeout):
 		return lockedError(err, step.Table)

@@ -9,6 +9,9 @@ import (
 // held is what a transaction found when it locked a table.
 type held struct {
 	version string
+	// maySkip is set if the table may have a trigger, a rule or a policy, itself or in a child.
+	maySkip     bool
+	hasChildren bool
 	// empty is set if the table was searched before the transaction's first change to it, and had no row.
 	empty bool
 }
@@ -19,20 +22,26 @@ func (t *tx) lock(ctx context.Context, name sinks.Name, search bool) (held, erro
 	found, again := t.tables[name]
 	search = search && !again
 	known := t.sink.knownLayout(name)
-	t.queueSQL("LOCK TABLE " + build.Table(name) + " IN ROW EXCLUSIVE MODE")
+	locking := t.queueSQL("LOCK TABLE " + build.Table(name) + " IN ROW EXCLUSIVE MODE")
 	version := t.queueSQL(versionSQL, build.Table(name))
 	var row int
 	if search {
 		row = t.queueRowSearch(name, known)
 	}
 	results, err := t.send(ctx)
+	if len(results) == locking && hasCode(err, undefinedTable, undefinedSchema) {
+		return held{}, sinks.ErrStale
+	}
 	if err != nil {
 		return held{}, err
 	}
 	if len(results[version].Rows) == 0 {
 		return held{}, sinks.ErrStale
 	}
-	found.version = textRows(results[version])[0][0]
+	head := textRows(results[version])[0]
+	found.version = head[0]
+	found.hasChildren = head[2] == "t"
+	found.maySkip = found.hasChildren || head[1] == "t" || head[3] == "t"
 	if search {
 		place := textRows(results[row])[0][0]
 		found.empty = place == ""

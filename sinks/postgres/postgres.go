@@ -30,7 +30,8 @@ var build = sqlgen.Builder{Dialect: dialect{}}
 
 // Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Querier.
 type Sink struct {
-	pool *pgxpool.Pool
+	pool       *pgxpool.Pool
+	repertoire *repertoire
 
 	mu      sync.Mutex
 	layouts map[sinks.Name]*layout
@@ -72,7 +73,11 @@ func Open(ctx context.Context, dsn string) (*Sink, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	return &Sink{pool: pool, layouts: map[sinks.Name]*layout{}}, nil
+	return &Sink{
+		pool:       pool,
+		repertoire: &repertoire{pool: pool, holds: map[character]bool{}},
+		layouts:    map[sinks.Name]*layout{},
+	}, nil
 }
 
 // Dialect tells what PostgreSQL can hold.

@@ -34,19 +34,28 @@ WHERE missing ORDER BY 1 DESC`
 // nothing, and fails for a server that no privilege would make fit.
 func (s *Sink) MissingPrivileges(ctx context.Context, tables []sinks.Name) ([]string, error) {
 	schemaNames, tableNames := []string{sqlgen.MetaSchema, sqlgen.MetaSchema}, []string{sqlgen.TablesTable, sqlgen.NotesTable}
-	for _, name := range tables {
-		schemaNames, tableNames = append(schemaNames, name.Schema), append(tableNames, name.Table)
-	}
 	var hasMerge, readOnly bool
-	err := s.pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int >= 150000, current_setting('transaction_read_only')::bool`,
-		pgx.QueryExecModeExec).Scan(&hasMerge, &readOnly)
+	var encoding string
+	err := s.pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int >= 150000, current_setting('transaction_read_only')::bool,
+		current_setting('server_encoding')`, pgx.QueryExecModeExec).Scan(&hasMerge, &readOnly, &encoding)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("postgres: %w", err)
 	case !hasMerge:
 		return nil, errors.New("postgres: the server is older than version 15, and has no MERGE")
 	case readOnly:
+		s.pool.Reset()
 		return nil, errors.New("postgres: the connection is read-only; name the primary in the dsn, with a user that may write")
+	}
+	for _, name := range tables {
+		lacking, err := s.repertoire.lacking(ctx, encoding, name.String())
+		if err != nil {
+			return nil, err
+		}
+		if len(lacking) == 0 { // No privilege would make the other names possible.
+			schemaNames = append(schemaNames, name.Schema)
+			tableNames = append(tableNames, name.Table)
+		}
 	}
 	rows, _ := s.pool.Query(ctx, missingPrivileges, pgx.QueryExecModeExec, schemaNames, tableNames, sqlgen.MetaSchema) // rows has the error
 	statements, err := pgx.CollectRows(rows, pgx.RowTo[string])

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -14,8 +15,8 @@ import (
 
 const (
 	// briefLockWait is for Claim and Alter: DDL that waits holds up every later reader.
-	briefLockWait = "1s"
-	writeLockWait = "10s"
+	briefLockWait = time.Second
+	writeLockWait = 10 * time.Second
 	// idleLimit frees the locks of a member that froze within a transaction.
 	idleLimit       = "60s"
 	rollbackTimeout = 5 * time.Second
@@ -24,6 +25,7 @@ const (
 // session is one connection from the pool. Its statements are unnamed and its
 // settings local, so no type or plan outlives DDL, and a transaction pooler does no harm.
 type session struct {
+	sink   *Sink
 	conn   *pgxpool.Conn
 	queued pgconn.Batch
 	length int
@@ -34,17 +36,19 @@ func (s *Sink) session(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	return &session{conn: conn}, nil
+	return &session{sink: s, conn: conn}, nil
 }
 
-// transact commits what work does, unless it fails.
+// transact commits what work does, unless it fails. Such work cannot be made smaller, so it has no time limit.
 func (s *Sink) transact(ctx context.Context, work func(*session) error) error {
 	c, err := s.session(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.release()
-	c.begin(briefLockWait)
+	c.begin()
+	c.liftTimeLimits()
+	c.limitWaits(briefLockWait)
 	if err := work(c); err != nil {
 		return err
 	}
@@ -53,7 +57,7 @@ func (s *Sink) transact(ctx context.Context, work func(*session) error) error {
 
 func (c *session) wire() *pgconn.PgConn { return c.conn.Conn().PgConn() }
 
-func (c *session) ledger() ledger.Ledger { return ledger.Ledger{SQL: build, Session: c} }
+func (c *session) ledger() ledger.Ledger { return ledger.Ledger{SQL: build, Session: books{c}} }
 
 // release rolls back what is open. If that fails, the pool drops the connection.
 func (c *session) release() {
@@ -65,10 +69,23 @@ func (c *session) release() {
 	c.conn.Release()
 }
 
-func (c *session) begin(lockWait string) {
+func (c *session) begin() {
 	c.queueSQL("BEGIN ISOLATION LEVEL READ COMMITTED")
-	c.queueSQL(`SELECT set_config('lock_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $2, true),
-		set_config('jit', 'off', true), set_config('intervalstyle', 'iso_8601', true)`, lockWait, idleLimit)
+	c.queueSQL(`SELECT set_config('idle_in_transaction_session_timeout', $1, true),
+		set_config('jit', 'off', true), set_config('intervalstyle', 'iso_8601', true)`, idleLimit)
+}
+
+// limitWaits ends a wait for a lock well before statement_timeout would, so that it is not taken for slow work.
+func (c *session) limitWaits(most time.Duration) {
+	c.queueSQL(`SELECT set_config('lock_timeout', least($1::int,
+		nullif(ceil(extract(epoch FROM current_setting('statement_timeout')::interval) * 500), 0))::int::text, true)`,
+		strconv.FormatInt(most.Milliseconds(), 10))
+}
+
+// liftTimeLimits lasts until the transaction ends. Servers before version 17 have no transaction_timeout.
+func (c *session) liftTimeLimits() {
+	c.queueSQL(`SELECT set_config('statement_timeout', '0', true),
+		CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL THEN set_config('transaction_timeout', '0', true) END`)
 }
 
 // queue adds a statement to the next round trip, and returns the index of its result.
@@ -93,7 +110,17 @@ func (c *session) flush(ctx context.Context) ([]*pgconn.Result, error) {
 	}
 	batch := c.queued
 	c.dropQueued()
-	return c.wire().ExecBatch(ctx, &batch).ReadAll()
+	results, err := c.wire().ExecBatch(ctx, &batch).ReadAll()
+	return results, c.sink.watch(err)
+}
+
+// watch returns err, and drops every pooled connection if the server was read-only. They
+// would stay so, by a setting from their start or because they lead to a former primary.
+func (s *Sink) watch(err error) error {
+	if hasCode(err, readOnlyTransaction) {
+		s.pool.Reset()
+	}
+	return err
 }
 
 func (c *session) dropQueued() { c.queued, c.length = pgconn.Batch{}, 0 }
@@ -107,7 +134,7 @@ func (c *session) run(ctx context.Context, statements ...string) error {
 	return err
 }
 
-// Exec implements ledger.Session.
+// Exec returns the number of rows changed.
 func (c *session) Exec(ctx context.Context, s sqlgen.Statement) (int64, error) {
 	at := c.queue(s)
 	results, err := c.flush(ctx)
@@ -117,7 +144,7 @@ func (c *session) Exec(ctx context.Context, s sqlgen.Statement) (int64, error) {
 	return results[at].CommandTag.RowsAffected(), nil
 }
 
-// Select implements ledger.Session.
+// Select returns rows as text, with NULL as the empty string.
 func (c *session) Select(ctx context.Context, s sqlgen.Statement) ([][]string, error) {
 	at := c.queue(s)
 	results, err := c.flush(ctx)

@@ -16,7 +16,6 @@ var errEnded = errors.New("postgres: the transaction has ended")
 // tx sends BEGIN and the fence with its first statements. From then on it holds
 // the lock of its bookkeeping row, so no Claim can pass it.
 type tx struct {
-	sink   *Sink
 	lease  sinks.Lease
 	origin sqlgen.Origin
 	*session
@@ -43,9 +42,14 @@ func (s *Sink) begin(ctx context.Context, lease sinks.Lease, origin sqlgen.Origi
 	if err != nil {
 		return nil, err
 	}
-	c.begin(writeLockWait)
-	fence := c.queue(build.StartingAt(build.Fence(lease), origin))
-	return &tx{sink: s, lease: lease, origin: origin, session: c, fence: fence, tables: map[sinks.Name]held{}}, nil
+	c.begin()
+	c.limitWaits(writeLockWait)
+	fence, err := books{c}.queue(ctx, build.StartingAt(build.Fence(lease), origin))
+	if err != nil {
+		c.release()
+		return nil, err
+	}
+	return &tx{lease: lease, origin: origin, session: c, fence: fence, tables: map[sinks.Name]held{}}, nil
 }
 
 // send makes a round trip, and checks the fence if that was part of it.
@@ -96,7 +100,7 @@ func (t *tx) write(ctx context.Context, rows *sinks.Rows) error {
 	if err != nil || len(rows.Ops) == 0 {
 		return err
 	}
-	return newWriter(t, l, rows).write(ctx)
+	return newWriter(t, found, l, rows).write(ctx)
 }
 
 func (t *tx) Truncate(ctx context.Context, truncation sinks.Truncation) error {
@@ -105,12 +109,21 @@ func (t *tx) Truncate(ctx context.Context, truncation sinks.Truncation) error {
 
 func (t *tx) truncate(ctx context.Context, truncation sinks.Truncation) error {
 	// A later Write may ask whether the table had rows before this.
-	if _, err := t.lock(ctx, truncation.Table, true); err != nil {
+	found, err := t.lock(ctx, truncation.Table, true)
+	if err != nil {
 		return err
 	}
 	t.plan(false)
-	_, err := t.Exec(ctx, build.Truncate(truncation))
-	return err
+	t.liftTimeLimits() // A smaller batch would not make it faster.
+	_, err = t.Exec(ctx, build.Truncate(truncation))
+	switch {
+	case hasCode(err, undefinedColumn) && serverError(err).Position > 0:
+		// Only an error in the statement's own text has a position. A bookkeeping column has gone.
+		return sinks.ErrStale
+	case err != nil || !found.maySkip:
+		return err
+	}
+	return t.confirmNoneSkipped(ctx, truncation.Table, t.queue(build.CountUntruncated(truncation)))
 }
 
 // plan makes the next statements look each row up in an index, or frees them
@@ -130,10 +143,12 @@ func (t *tx) plan(seek bool) {
 func (t *tx) Note(ctx context.Context, cleared []string, added []sinks.Note) error {
 	return t.do(func() error {
 		for _, s := range build.ChangeNotes(t.lease.TableID, cleared, added) {
-			t.queue(s)
+			if _, err := (books{t.session}).queue(ctx, s); err != nil {
+				return err
+			}
 		}
 		if _, err := t.send(ctx); err != nil {
-			return fmt.Errorf("store the notes of table %q: %w", t.lease.Table, err)
+			return fmt.Errorf("store the notes of table %q: %w", t.lease.Table, failure(err))
 		}
 		return nil
 	})
@@ -143,14 +158,17 @@ func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	err := t.do(func() error {
 		// With the fence still unchecked, nothing else was written. A COMMIT in the same
 		// round trip is then safe, as long as this statement has all of the fence's conditions.
-		t.queue(build.StartingAt(build.SaveProgress(t.lease, progress), t.origin))
+		save := build.StartingAt(build.SaveProgress(t.lease, progress), t.origin)
+		if _, err := (books{t.session}).queue(ctx, save); err != nil {
+			return err
+		}
 		t.queueSQL("COMMIT")
 		_, err := t.send(ctx)
 		switch {
 		case refusedValue(err): // a deferred constraint
 			return dataError(serverError(err))
 		case err != nil:
-			return fmt.Errorf("commit table %q: %w", t.lease.Table, err)
+			return fmt.Errorf("commit table %q: %w", t.lease.Table, failure(err))
 		}
 		return nil
 	})

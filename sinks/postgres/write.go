@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -20,17 +19,18 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // writer applies one batch.
 type writer struct {
 	tx           *tx
+	held         held
 	layout       *layout
 	rows         *sinks.Rows
 	columns, key []string
 }
 
-func newWriter(t *tx, l *layout, rows *sinks.Rows) writer {
+func newWriter(t *tx, found held, l *layout, rows *sinks.Rows) writer {
 	columns := make([]string, len(rows.Columns))
 	for i, c := range rows.Columns {
 		columns[i] = c.Name
 	}
-	return writer{tx: t, layout: l, rows: rows, columns: columns, key: columns[:rows.Keys]}
+	return writer{tx: t, held: found, layout: l, rows: rows, columns: columns, key: columns[:rows.Keys]}
 }
 
 func (w writer) write(ctx context.Context) error {
@@ -38,13 +38,18 @@ func (w writer) write(ctx context.Context) error {
 		return w.replace(ctx, sqlgen.Pick(w.rows, sinks.Delete), appended)
 	}
 	if fresh := sqlgen.Pick(w.rows, sinks.Insert); w.mayCopyNewKeys(fresh) {
-		queued := make(chan int, 1)
+		queued := make(chan merge, 1)
 		go func() { queued <- w.queueMerge(sqlgen.Pick(w.rows, sinks.Upsert, sinks.Delete)) }() // while the server copies
 		w.sort(fresh)
-		err := w.copy(ctx, "SAVEPOINT new_keys; "+w.copySQL()+"; RELEASE new_keys", fresh)
-		switch count := <-queued; {
+		// The COPY comes last, since only the last statement's count is reported.
+		copied, err := w.copy(ctx, "SAVEPOINT new_keys; "+w.copySQL(), fresh)
+		switch rest := <-queued; {
 		case err == nil:
-			return w.finish(ctx, count)
+			w.tx.queueSQL("RELEASE new_keys")
+			if err := w.finish(ctx, rest); err != nil || copied == int64(len(fresh)) {
+				return err
+			}
+			return w.confirmMerged(ctx, fresh)
 		case !hasCode(err, uniqueViolation):
 			return err
 		}
@@ -60,50 +65,107 @@ func (w writer) write(ctx context.Context) error {
 
 func (w writer) replace(ctx context.Context, deleted, appended []int32) error {
 	if len(deleted) > 0 {
-		w.queueDelete(deleted)
+		w.tx.plan(w.layout.canSeek(w.key))
+		w.queue(build.Delete, sqlgen.KeyStage(w.rows, deleted))
 	}
-	if !w.canCopy(appended) {
-		w.queue(build.Insert, sqlgen.NewStage(w.rows, appended))
-		return w.tx.run(ctx)
-	}
-	if err := w.tx.run(ctx); err != nil {
+	if err := w.confirmDeleted(ctx, deleted); err != nil {
 		return err
 	}
-	return w.copy(ctx, w.copySQL(), appended)
+	before, err := w.inserted(ctx)
+	if err != nil {
+		return err
+	}
+	reported, err := w.append(ctx, appended)
+	if err != nil || !w.held.maySkip || reported >= int64(len(appended)) {
+		return err
+	}
+	// Appended rows have no key to be found by, so those that went to a child table are counted instead.
+	after, err := w.inserted(ctx)
+	if err != nil || after-before >= int64(len(appended)) {
+		return err
+	}
+	return w.tx.skippedError(ctx, w.rows.Table.Name)
 }
 
-func (w writer) queueDelete(deleted []int32) {
-	w.tx.plan(w.layout.canSeek(w.key))
-	w.queue(build.Delete, sqlgen.KeyStage(w.rows, deleted))
+// append returns how many rows the server reports.
+func (w writer) append(ctx context.Context, appended []int32) (int64, error) {
+	if w.canCopy(appended) {
+		if err := w.tx.run(ctx); err != nil {
+			return 0, err
+		}
+		return w.copy(ctx, w.copySQL(), appended)
+	}
+	at := w.queue(build.Insert, sqlgen.NewStage(w.rows, appended))
+	results, err := w.tx.flush(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return results[at].CommandTag.RowsAffected(), nil
 }
 
-// queueMerge returns the index of the result that counts unavailable values, or -1.
-func (w writer) queueMerge(picked []int32) (count int) {
-	if count = -1; len(picked) == 0 {
-		return count
+// merge is a queued change to rows by their keys.
+type merge struct {
+	// live and deleted are its rows. They are set only if the table may skip some.
+	live, deleted []int32
+	// The rest are indexes of results, or noResult. doomed counts the stored rows that should be deleted.
+	unavailable, doomed, change int
+}
+
+func (w writer) queueMerge(picked []int32) merge {
+	m := merge{unavailable: noResult, doomed: noResult, change: noResult}
+	if len(picked) == 0 {
+		return m
 	}
 	w.sort(picked)
-	if !slices.ContainsFunc(w.rows.Ops, func(op sinks.Op) bool { return op != sinks.Delete }) {
-		w.queueDelete(picked)
-		return count
-	}
 	w.tx.plan(w.layout.canSeek(w.key))
+	if w.held.maySkip {
+		m.live, m.deleted = w.split(picked)
+	}
+	if len(m.deleted) > 0 {
+		m.doomed = w.queue(build.CountStored, sqlgen.KeyStage(w.rows, m.deleted))
+	}
+	if !slices.ContainsFunc(w.rows.Ops, func(op sinks.Op) bool { return op != sinks.Delete }) {
+		m.change = w.queue(build.Delete, sqlgen.KeyStage(w.rows, picked))
+		return m
+	}
 	stage := sqlgen.NewStage(w.rows, picked)
 	if unchanged := stage.Unchanged(); unchanged != nil {
-		count = w.queue(build.CountUnavailable, unchanged)
+		m.unavailable = w.queue(build.CountUnavailable, unchanged)
 	}
-	w.queue(build.Merge, stage)
-	return count
+	m.change = w.queue(build.Merge, stage)
+	return m
 }
 
-func (w writer) finish(ctx context.Context, count int) error {
+func (w writer) split(picked []int32) (live, deleted []int32) {
+	for _, i := range picked {
+		if w.rows.Ops[i] == sinks.Delete {
+			deleted = append(deleted, i)
+		} else {
+			live = append(live, i)
+		}
+	}
+	return live, deleted
+}
+
+// finish sends a merge, and checks that it skipped no row.
+func (w writer) finish(ctx context.Context, m merge) error {
 	results, err := w.tx.flush(ctx)
-	if err != nil || count < 0 {
+	if err != nil || m.change == noResult {
 		return err
 	}
-	unavailable, err := strconv.Atoi(string(results[count].Rows[0][0]))
-	w.tx.unavailable += unavailable
-	return err
+	unavailable, err := numberAt(results, m.unavailable)
+	if err != nil {
+		return err
+	}
+	w.tx.unavailable += int(unavailable)
+	doomed, err := numberAt(results, m.doomed)
+	if err != nil || results[m.change].CommandTag.RowsAffected() == int64(len(m.live))+doomed {
+		return err
+	}
+	if err := w.confirmDeleted(ctx, m.deleted); err != nil {
+		return err
+	}
+	return w.confirmMerged(ctx, m.live)
 }
 
 // sort orders rows by their first key column, so that they visit each page once.

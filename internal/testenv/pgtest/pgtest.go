@@ -37,11 +37,17 @@ func Main(m *testing.M) int {
 // DSN returns the URL of a new, empty database, on a server that the package's tests share.
 func DSN(tb testing.TB) string {
 	tb.Helper()
+	return EncodedDSN(tb, "UTF8")
+}
+
+// EncodedDSN is DSN for a database with an encoding such as LATIN1.
+func EncodedDSN(tb testing.TB, encoding string) string {
+	tb.Helper()
 	shared.once.Do(func() {
 		shared.server, shared.err = Start("fsync=off", "full_page_writes=off", "max_connections=300")
 	})
 	requireStarted(tb, shared.err)
-	dsn, err := shared.server.NewDatabase()
+	dsn, err := shared.server.newDatabase(encoding)
 	require.NoError(tb, err)
 	return dsn
 }

@@ -115,9 +115,12 @@ func (s *Server) Port() int { return s.port }
 func (s *Server) DSN() string { return s.dsn("postgres") }
 
 // NewDatabase makes an empty database and returns its URL.
-func (s *Server) NewDatabase() (string, error) {
+func (s *Server) NewDatabase() (string, error) { return s.newDatabase("UTF8") }
+
+func (s *Server) newDatabase(encoding string) (string, error) {
 	name := fmt.Sprintf("db%d", s.databases.Add(1))
-	if err := s.exec(context.Background(), "CREATE DATABASE "+pgx.Identifier{name}.Sanitize()+" TEMPLATE template0"); err != nil {
+	create := "CREATE DATABASE " + pgx.Identifier{name}.Sanitize() + " TEMPLATE template0 ENCODING " + pgx.Identifier{encoding}.Sanitize()
+	if err := s.exec(context.Background(), create); err != nil {
 		return "", fmt.Errorf("create database %s: %w", name, err)
 	}
 	return s.dsn(name), nil

@@ -121,9 +121,16 @@ func (b Builder) CountUnavailable(l Load) string {
 
 // Truncate removes or marks a table's earlier rows. A row with no position is earlier.
 func (b Builder) Truncate(t sinks.Truncation) Statement {
-	s := Statement{SQL: "DELETE FROM " + b.Table(t.Table) + " WHERE TRUE"}
 	if t.Soft {
-		s.SQL = fmt.Sprintf("UPDATE %s SET %s = TRUE WHERE NOT COALESCE(%[2]s, FALSE)", b.Table(t.Table), b.own(sinks.DeletedColumn))
+		return b.whereTruncated(fmt.Sprintf("UPDATE %s SET %s = TRUE", b.Table(t.Table), b.own(sinks.DeletedColumn)), t)
+	}
+	return b.whereTruncated("DELETE FROM "+b.Table(t.Table), t)
+}
+
+func (b Builder) whereTruncated(head string, t sinks.Truncation) Statement {
+	s := Statement{SQL: head + " WHERE TRUE"}
+	if t.Soft {
+		s.SQL = fmt.Sprintf("%s WHERE NOT COALESCE(%s, FALSE)", head, b.own(sinks.DeletedColumn))
 	}
 	if t.Before != nil {
 		before := b.Unhex(b.bind(&s, hex.EncodeToString(t.Before)))
