@@ -30,7 +30,7 @@ type Config struct {
 	Endpoint string
 }
 
-// Sink is one BigQuery project. What Open returns is also a sinks.ProgressComparer and a sinks.Metered.
+// Sink is one BigQuery project. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Metered.
 type Sink interface {
 	sinks.Sink
 	sinks.Querier

@@ -46,6 +46,17 @@ func (w *warehouse) Describe(ctx context.Context, name sinks.Name) (*staged.Tabl
 	return table, nil
 }
 
+// ListedRows implements staged.Session.
+func (w *warehouse) ListedRows(ctx context.Context, name sinks.Name) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTime)
+	defer cancel()
+	metadata, err := w.table(name).Metadata(ctx, bq.WithMetadataView(bq.StorageStatsMetadataView))
+	if err != nil {
+		return 0, explain(err)
+	}
+	return int64(metadata.NumRows), nil
+}
+
 // Cluster implements staged.ClusteringSession. BigQuery has no DDL for it.
 func (w *warehouse) Cluster(ctx context.Context, name sinks.Name, columns []string) error {
 	return explain(repeat(ctx, func() error {

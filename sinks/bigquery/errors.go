@@ -26,6 +26,7 @@ func (e *jobError) Error() string { return e.cause.Message }
 var (
 	conflict = regexp.MustCompile(`(?i)due to concurrent update|could not serialize access`)
 	tooFast  = regexp.MustCompile(`(?i)exceeded rate limits|too many DML statements outstanding`)
+	timedOut = regexp.MustCompile(`(?i)^(job execution was cancelled: )?(job|operation|query|request) timed out`)
 	badValue = regexp.MustCompile(`(?i)\bbad \w+ value|invalid (input|\w+ value|date|time|timestamp|datetime)\b|could not (cast|convert|parse)|` +
 		`failed to (decode|parse)|out of range|\boverflow(s|ed)?\b|cannot be null|has (a )?maximum (length|precision)|rows larger than|row size is larger`)
 )
@@ -62,6 +63,8 @@ func explain(err error) error {
 		return fmt.Errorf("other transactions keep BigQuery's tables busy; raise flush_interval or run fewer members: %s", message)
 	case isPassing(err) || reason == "quotaExceeded":
 		return fmt.Errorf("a BigQuery quota is used up; if this lasts, raise flush_interval: %s", message)
+	case ended && (reason == "timeout" || timedOut.MatchString(message)):
+		return &staged.Overtime{Reason: message}
 	case reason == "accessDenied":
 		return &staged.Refusal{Reason: message + " (docs/warehouses.md lists the roles that driftgate needs)", Denied: true}
 	case ended && invalid && strings.Contains(message, fenceMessage):

@@ -53,6 +53,8 @@ func TestFailedJobsAreExplained(t *testing.T) {
 	assert.Contains(t, refusal.Reason, "bigquery.tables.updateData")
 	assert.ErrorContains(t, failure("quotaExceeded", "Your project exceeded quota for imports per project"), "raise flush_interval: Your project")
 	assert.ErrorIs(t, failure("invalidQuery", "Query error: "+fenceMessage+" at [3:1]"), sinks.ErrFenced)
+	assert.ErrorAs(t, failure("stopped", "Job execution was cancelled: Job timed out after 10 sec"), new(*staged.Overtime))
+	assert.NotErrorAs(t, failure("stopped", "Job execution was cancelled: User requested cancellation"), new(*staged.Overtime))
 
 	bad, ok := errors.AsType[*sinks.DataError](failure("invalidQuery", "Query error: Invalid NUMERIC value: "+secret+" at [2:1]"))
 	require.True(t, ok)

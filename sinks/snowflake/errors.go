@@ -15,6 +15,7 @@ import (
 // Snowflake's error numbers.
 const (
 	noWarehouse           = 606
+	statementTimeout      = 630
 	noSuchObject          = 2003 // or no privilege on it
 	insufficientPrivilege = 3001
 	creditsUsedUp         = 90073
@@ -44,6 +45,8 @@ func (s *session) explain(err error) error {
 		return &sinks.DataError{Reason: fmt.Sprintf("Snowflake error %d (SQLSTATE %s); query %s in its history has the value", number, failure.SQLState, failure.QueryID)}
 	case firstValueError <= number && number <= lastValueError:
 		return fmt.Errorf("a statement failed with Snowflake error %d (SQLSTATE %s); see query %s in its history", number, failure.SQLState, failure.QueryID)
+	case number == statementTimeout:
+		return &staged.Overtime{Reason: message}
 	case number == noWarehouse:
 		return fmt.Errorf("set the sink's warehouse, and grant its role USAGE on it: %s", message)
 	case number == creditsUsedUp:

@@ -115,6 +115,8 @@ func TestFailedStatementsAreExplained(t *testing.T) {
 	require.True(t, ok && refusal.Denied)
 	assert.Contains(t, refusal.Reason, "schema 'PUBLIC'")
 	assert.ErrorContains(t, failure("000606", "57P03", "No active warehouse selected"), "grant its role USAGE")
+	assert.ErrorAs(t, failure("000630", "57014", "Statement reached its statement or warehouse timeout of 1 second(s)"), new(*staged.Overtime))
+	assert.NotErrorAs(t, failure("000625", "57014", "Statement has locked table 'T'"), new(*staged.Overtime))
 
 	bad, ok := errors.AsType[*sinks.DataError](failure("100078", "22000", "String '"+secret+"' is too long and would be truncated"))
 	require.True(t, ok)

@@ -74,6 +74,26 @@ func (s *session) Describe(ctx context.Context, name sinks.Name) (*staged.Table,
 	return table, nil
 }
 
+// ListedRows implements staged.Session. SHOW needs no running warehouse.
+func (s *session) ListedRows(ctx context.Context, name sinks.Name) (int64, error) {
+	show := "SHOW TABLES LIKE " + dialect{}.Text(name.Table) + " IN SCHEMA " + dialect{}.Quote(name.Schema)
+	result, err := s.query(ctx, sqlgen.Statement{SQL: show})
+	if err != nil {
+		return 0, s.explain(err)
+	}
+	table := slices.Index(result.Columns, "name")
+	rows := slices.Index(result.Columns, "rows")
+	if table < 0 || rows < 0 {
+		return 0, nil
+	}
+	for _, row := range staged.Texts(result) {
+		if row[table] == name.Table && row[rows] != "" { // LIKE ignores case, and has wildcards.
+			return strconv.ParseInt(row[rows], 10, 64)
+		}
+	}
+	return 0, nil
+}
+
 // Transact relies on Snowflake's locks: an UPDATE waits for any other transaction
 // that has updated the table, and then sees what that one committed.
 func (s *session) Transact(ctx context.Context, statements []staged.Statement) (int, error) {

@@ -36,6 +36,9 @@ func (r *rests) check(id sinks.TableID) error {
 
 // note counts an outage. The first in a row earns no rest.
 func (r *rests) note(id sinks.TableID, err error) {
+	if overtime, ok := errors.AsType[*Overtime](err); ok {
+		err = overtime // A call that is put off has not been too slow itself.
+	}
 	if isOutage(err) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

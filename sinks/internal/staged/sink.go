@@ -35,6 +35,7 @@ type Sink struct {
 var (
 	_ sinks.Sink             = (*Sink)(nil)
 	_ sinks.ProgressComparer = (*Sink)(nil)
+	_ sinks.RowCounter       = (*Sink)(nil)
 	_ sinks.Metered          = (*Sink)(nil)
 	_ sinks.Querier          = (*Sink)(nil)
 )

@@ -53,6 +53,9 @@ func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
 		t.err = t.check(ctx, rows)
 	}
 	if t.err == nil {
+		t.err = t.checkOccupied(ctx, rows)
+	}
+	if t.err == nil {
 		t.err = t.write(ctx, rows)
 	}
 	return t.err
@@ -87,7 +90,7 @@ func (t *tx) write(ctx context.Context, rows *sinks.Rows) error {
 	stage := sqlgen.NewStage(rows, sqlgen.Pick(rows, sinks.Upsert, sinks.Insert, sinks.Delete, sinks.Append))
 	relation, err := t.Stage(ctx, stage)
 	if err != nil {
-		return fmt.Errorf("stage rows for %s: %w", rows.Table.Name, err)
+		return fmt.Errorf("stage rows for %s: %w", rows.Table.Name, tooSlow(err))
 	}
 	from := t.sql.typed(stage, relation)
 	load := sqlgen.Load{Stage: stage, From: from + ")", Shadowed: true}
@@ -168,10 +171,19 @@ func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	}
 	fence := t.sql.StartingAt(t.sql.SaveProgress(t.lease, progress), t.origin)
 	unavailable, err := t.Transact(ctx, append(t.statements, Statement{fence, Fence}))
+	err = tooSlow(err)
 	if t.err = err; err == nil {
 		t.sink.rests.end(t.lease.TableID)
 	}
 	return unavailable, err
+}
+
+// tooSlow marks a write that met a time limit, since fewer rows may pass.
+func tooSlow(err error) error {
+	if _, overtime := errors.AsType[*Overtime](err); overtime {
+		return fmt.Errorf("%w: %w", sinks.ErrTooSlow, err)
+	}
+	return err
 }
 
 func (t *tx) Rollback() {

@@ -22,10 +22,12 @@ type Warehouse interface {
 }
 
 // Session runs statements. Its errors hold no secret and no row value. They are a
-// *Refusal or a *sinks.DataError only if the call is known to have changed nothing.
+// *Refusal, an *Overtime or a *sinks.DataError only if the call is known to have changed nothing.
 type Session interface {
 	// Describe returns nil if there is no such table. It runs nothing that is billed.
 	Describe(ctx context.Context, name sinks.Name) (*Table, error)
+	// ListedRows returns the number of rows in a table's metadata, or 0 if that has none. It runs nothing that is billed.
+	ListedRows(ctx context.Context, name sinks.Name) (int64, error)
 	// Select returns rows as text, with NULL as the empty string.
 	Select(ctx context.Context, s sqlgen.Statement) ([][]string, error)
 	// Define runs one statement of DDL.
@@ -80,6 +82,11 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Reason }
+
+// Overtime means that the warehouse ended a statement at its time limit.
+type Overtime struct{ Reason string }
+
+func (o *Overtime) Error() string { return o.Reason }
 
 // Dialect is a warehouse's SQL. Methods without a comment are those of sinks.Dialect and sqlgen.Dialect.
 type Dialect interface {
