@@ -41,15 +41,10 @@ type flow struct {
 }
 
 func (p *pipeline) run(ctx context.Context) error {
-	sink, err := p.daemon.warehouses.Open(ctx, p.config, func(cause error) {
-		if p.locked.Swap(new(cause.Error())) == nil {
-			p.log.Warn("waiting for the warehouse", "error", cause)
-		}
-	})
+	sink, err := p.openSink(ctx)
 	if err != nil {
 		return err
 	}
-	p.locked.Store(nil)
 	deadLetters, err := p.daemon.cluster.DeadLetters(p.config)
 	if err != nil {
 		return err
@@ -142,7 +137,7 @@ func (p *pipeline) outages() map[string]string {
 	if f := p.flow.Load(); f != nil {
 		maps.Copy(outages, f.gate.Outages())
 	} else if cause := p.locked.Load(); cause != nil {
-		outages["warehouse"] = *cause
+		outages[warehouseComponent] = *cause
 	}
 	if cause := p.daemon.unreadable.Load(); cause != nil && outages["broker"] == "" {
 		outages["broker"] = *cause
