@@ -51,7 +51,7 @@ func (c Column) append(b []byte, v any) []byte {
 			return append(b, 1)
 		}
 		return append(b, 0)
-	case kindText:
+	case kindText, kindJSON:
 		return appendText(b, as[string](c, v))
 	case kindDecimal:
 		return appendText(b, appendTwosComplement(scratch[:0], c.integer(v)))
@@ -72,6 +72,8 @@ func (c Column) blank() any {
 		return 0.0
 	case k == kindBool:
 		return false
+	case k == kindJSON:
+		return "{}"
 	case k == kindText:
 		return ""
 	case k >= kindDate:

@@ -69,6 +69,7 @@ var avroTypes = map[kind]avroType{
 	kindMillis:  {Type: "long", Version: 1, ConnectName: "io.debezium.time.Timestamp"},
 	kindMicros:  {Type: "long", Version: 1, ConnectName: "io.debezium.time.MicroTimestamp"},
 	kindZoned:   {Type: "string", Version: 1, ConnectName: "io.debezium.time.ZonedTimestamp"},
+	kindJSON:    {Type: "string", Version: 1, ConnectName: "io.debezium.data.Json"},
 }
 
 // Topic returns the table's topic under a connector's topic.prefix.

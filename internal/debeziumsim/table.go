@@ -45,6 +45,7 @@ const (
 	kindMillis
 	kindMicros
 	kindZoned
+	kindJSON
 )
 
 // Type is a column's type.
@@ -62,6 +63,7 @@ var (
 	Double      = Type{kind: kindDouble}
 	Bool        = Type{kind: kindBool}
 	Text        = Type{kind: kindText}
+	JSON        = Type{kind: kindJSON}
 	Date        = Type{kind: kindDate}
 	Timestamp3  = Type{kind: kindMillis}
 	Timestamp6  = Type{kind: kindMicros}

@@ -35,6 +35,9 @@ func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []tab
 	defer sink.Close()
 	stored, err := sink.Checkpoints(ctx, p.Name)
 	summary := "reached the warehouse, where the pipeline has " + count(len(stored), "table")
+	if s, ok := sink.(sinks.Querier); ok && p.Sink.Type == "postgres" && err == nil {
+		err = d.checkEncoding(ctx, s)
+	}
 	if s, ok := sink.(privileged); ok {
 		grants, askErr := s.MissingPrivileges(ctx, destinations(p, stored, tables, sink.Dialect()))
 		if err = cmp.Or(askErr, err); len(grants) > 0 {
@@ -51,6 +54,19 @@ func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []tab
 		d.add(Error, "sink", "cannot use the warehouse: "+oneLine(err), "check the pipeline's sink, and that the warehouse is up and takes writes")
 	}
 	d.okUnlessFound("sink", summary)
+}
+
+// checkEncoding warns of a PostgreSQL database that cannot hold all that a source may send.
+func (d *doctor) checkEncoding(ctx context.Context, sink sinks.Querier) error {
+	result, err := sink.Query(ctx, "SHOW server_encoding", false)
+	if err != nil {
+		return err
+	}
+	if encoding := *result.Rows[0][0]; encoding != "UTF8" {
+		d.add(Warning, "sink", "the database's encoding is "+encoding+": a name that it cannot hold stops its table, and such a value is a bad record",
+			"use a database made with ENCODING 'UTF8', unless the source has no other characters")
+	}
+	return nil
 }
 
 // checkFile reports whether a database file, and the log that lies beside it, can be written.
