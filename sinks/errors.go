@@ -17,7 +17,7 @@ var ErrTooSlow = errors.New("the write took longer than the warehouse allows")
 type BlockedError struct {
 	// Column names the column concerned, if one is.
 	Column string
-	// Reason names the obstacle, such as a dependent view or an example of a value that would be lost.
+	// Reason names the obstacle, such as a dependent view. It never quotes a stored value.
 	Reason string
 	// Lossy is set when the stored rows are the obstacle.
 	Lossy bool

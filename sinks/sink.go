@@ -105,6 +105,13 @@ type RowCounter interface {
 	CountRows(ctx context.Context, name Name, most int64) (int64, error)
 }
 
+// StepChecker is a sink that can foresee some of what would block an Alter. With it
+// a dry run tells of a view that is in the way, and not only of what the policy says.
+type StepChecker interface {
+	// CheckSteps returns a *BlockedError if it finds an obstacle. It changes nothing, and reads no rows.
+	CheckSteps(ctx context.Context, steps []Step) error
+}
+
 // Metered is a sink whose warehouse bills for each statement, or for the time that
 // it is awake. The gate then spends no transaction merely to go faster.
 type Metered interface {

@@ -52,7 +52,9 @@ const (
 	CreateTable StepKind = "create_table"
 	// DropTable removes the table if it exists.
 	DropTable StepKind = "drop_table"
-	// RenameTable gives the table NewName, in the same schema.
+	// RenameTable gives the table NewName, in the same schema. If that starts with
+	// _dg_old_ and a later step gives the name to another table, then views, grants,
+	// indexes and comments should pass to that one.
 	RenameTable StepKind = "rename_table"
 	// AddColumn adds the nullable Column.
 	AddColumn StepKind = "add_column"

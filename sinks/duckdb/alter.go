@@ -31,13 +31,33 @@ func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 		if err := c.ledger().Save(ctx, origin, next); err != nil {
 			return fmt.Errorf("store the checkpoint of table %q: %w", next.Table, err)
 		}
-		for i, step := range steps {
-			if err := c.runStep(ctx, steps, i); err != nil {
-				return stepError(err, step)
+		return c.runSteps(ctx, steps)
+	})
+}
+
+func (c *session) runSteps(ctx context.Context, steps []sinks.Step) error {
+	built := &dependents{session: c}
+	for i, step := range steps {
+		if err := built.detach(ctx, steps, i); err != nil {
+			return stepError(err, step)
+		}
+	}
+	for i, step := range steps {
+		if onlyFills(steps[i:]) { // No index can be made after an UPDATE.
+			if err := built.reattach(ctx); err != nil {
+				return err
 			}
 		}
-		return nil
-	})
+		if err := c.runStep(ctx, steps, i); err != nil {
+			return stepError(err, step)
+		}
+		built.follow(step)
+	}
+	return built.reattach(ctx)
+}
+
+func onlyFills(steps []sinks.Step) bool {
+	return !slices.ContainsFunc(steps, func(s sinks.Step) bool { return s.Kind != sinks.FillColumn })
 }
 
 func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) error {
@@ -55,7 +75,13 @@ func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) error 
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, statements...)
+	if err := c.run(ctx, statements...); err != nil {
+		return err
+	}
+	if _, replaced := build.Successor(steps, i); steps[i].Kind == sinks.RenameColumn && !replaced {
+		return c.keepOldName(ctx, steps[i])
+	}
+	return nil
 }
 
 // retype goes by the column as it is, which may not be as step.From says.
@@ -74,7 +100,7 @@ func (c *session) retype(ctx context.Context, step sinks.Step) error {
 			return err
 		}
 		if len(lost) > 0 {
-			return sqlgen.LossError(step, lost[0][0])
+			return sqlgen.LossError(step)
 		}
 	}
 	return c.run(ctx, build.Retype(step, stored.Type))
@@ -111,7 +137,7 @@ func (p planner) fill(step sinks.Step, later []sinks.Step) ([]string, error) {
 		return nil, err
 	}
 	value := fromStaged(stagedLiteral(stored, v), stored, p.TypeName(stored))
-	if !slices.ContainsFunc(later, func(s sinks.Step) bool { return s.Kind != sinks.FillColumn }) {
+	if onlyFills(later) {
 		return []string{p.Fill(step, value)}, nil
 	}
 	return []string{p.Rewrite(step, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", p.FilledRows(step), value, p.Quote(step.Column.Name)))}, nil

@@ -23,6 +23,13 @@ func (s *Sink) Describe(ctx context.Context, name sinks.Name) (*sinks.Table, err
 	return c.describe(ctx, name)
 }
 
+// named is the condition for the catalog's rows about the table that aboutTable names.
+const named = ` database_name = $1 AND lower(schema_name) = lower($2) AND lower(table_name) = lower($3)`
+
+func (c *session) aboutTable(ctx context.Context, sql string, name sinks.Name) ([][]string, error) {
+	return c.selectSQL(ctx, sql, catalog, name.Schema, name.Table)
+}
+
 // layout is a table, and what a write must know of it besides.
 type layout struct {
 	// table is nil if there is none.
@@ -33,8 +40,7 @@ type layout struct {
 
 func (c *session) describe(ctx context.Context, name sinks.Name) (*sinks.Table, error) {
 	// DESCRIBE would take a missing table such as public.csv for a file.
-	found, err := c.selectSQL(ctx, `SELECT 1 FROM duckdb_tables() WHERE database_name = $1
-		AND lower(schema_name) = lower($2) AND lower(table_name) = lower($3)`, catalog, name.Schema, name.Table)
+	found, err := c.aboutTable(ctx, "SELECT 1 FROM duckdb_tables() WHERE"+named, name)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}

@@ -50,12 +50,15 @@ func writeError(err error, table sinks.Name) error {
 }
 
 // stepError tells DDL that a person must clear the way for from DDL that may pass later.
+// Like writeError, it leaves out the messages that quote values.
 func stepError(err error, step sinks.Step) error {
 	switch {
 	case badValue(err):
-		return sqlgen.Refused(step, firstLine(err), step.Kind == sinks.RetypeColumn)
+		return sqlgen.Refused(step, "a stored value does not convert", step.Kind == sinks.RetypeColumn)
+	case hasType(err, driver.ErrorTypeConstraint):
+		return sqlgen.Refused(step, "stored rows would break a check, a key or a unique index", false)
 	case hasType(err, driver.ErrorTypeCatalog, driver.ErrorTypeBinder, driver.ErrorTypeDependency,
-		driver.ErrorTypeNotImplemented, driver.ErrorTypeConstraint, driver.ErrorTypeParser):
+		driver.ErrorTypeNotImplemented, driver.ErrorTypeParser):
 		return sqlgen.Refused(step, firstLine(err), false)
 	}
 	if _, blocked := errors.AsType[*sinks.BlockedError](err); blocked {

@@ -28,12 +28,13 @@ func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 			if err := c.ledger().Save(ctx, origin, next); err != nil {
 				return fmt.Errorf("store the checkpoint of table %q: %w", next.Table, err)
 			}
+			built := &dependents{session: c}
 			for i, step := range steps {
-				if err := c.runStep(ctx, steps, i); err != nil {
+				if err := c.runStep(ctx, steps, i, built); err != nil {
 					return stepError(err, step)
 				}
 			}
-			return nil
+			return built.finish(ctx)
 		})
 		// The next attempt sees the schema, or the destination's owner, that came in between.
 		raced := lostSchemaRace(err) || serverError(err).ConstraintName == destinationIndex
@@ -44,7 +45,7 @@ func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 }
 
 // runStep does the part of a step that depends on what is stored, and then the rest.
-func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) (err error) {
+func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int, built *dependents) (err error) {
 	step := steps[i]
 	if step.Kind == sinks.DropTable {
 		if possible, err := c.canName(ctx, step.Table); !possible || err != nil {
@@ -56,7 +57,9 @@ func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) (err e
 	}
 	switch step.Kind {
 	case sinks.RetypeColumn:
-		return c.retype(ctx, step)
+		return c.retype(ctx, step, built)
+	case sinks.RenameTable, sinks.RenameColumn:
+		err = built.beforeRename(ctx, steps, i)
 	case sinks.CreateTable:
 		err = c.ensureSchema(ctx, step.Table.Schema)
 	case sinks.SetKey, sinks.DropColumn:
@@ -73,7 +76,7 @@ func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) (err e
 }
 
 // retype goes by the column as it is, which may not be as step.From says.
-func (c *session) retype(ctx context.Context, step sinks.Step) error {
+func (c *session) retype(ctx context.Context, step sinks.Step, built *dependents) error {
 	table, err := c.describe(ctx, step.Table)
 	if err != nil {
 		return err
@@ -90,8 +93,11 @@ func (c *session) retype(ctx context.Context, step sinks.Step) error {
 			return err
 		}
 		if len(lost) > 0 {
-			return sqlgen.LossError(step, lost[0][0])
+			return sqlgen.LossError(step)
 		}
+	}
+	if err := built.detach(ctx, step, ""); err != nil {
+		return err
 	}
 	return c.run(ctx, build.Retype(step, stored.Type))
 }

@@ -89,7 +89,7 @@ func failure(err error) error {
 	switch {
 	case timedOut(err):
 		return fmt.Errorf("%w: %w", sinks.ErrTooSlow, err)
-	case e.Routine == "exec_stmt_raise" || e.Routine == "exec_stmt_assert":
+	case raised(e):
 		return fmt.Errorf("%s raised an error, whose text is in the server's log (SQLSTATE %s)", cmp.Or(function, "a trigger"), e.Code)
 	case function == "":
 		return err
@@ -97,6 +97,11 @@ func failure(err error) error {
 		return fmt.Errorf("%s: %s (SQLSTATE %s)", function, quotedPart.ReplaceAllString(e.Message, `"..."`), e.Code)
 	}
 	return fmt.Errorf("%s: %w", function, err)
+}
+
+// raised reports whether a function wrote the error's text, which may then quote a row.
+func raised(e *pgconn.PgError) bool {
+	return e.Routine == "exec_stmt_raise" || e.Routine == "exec_stmt_assert"
 }
 
 // timedOut tells a time limit from a request to cancel, which has the same code. A server that
@@ -150,7 +155,7 @@ var dataReasons = map[string]string{
 func dataError(e *pgconn.PgError) error {
 	reason, known := dataReasons[e.Code]
 	switch {
-	case strings.HasPrefix(e.Code, constraintClass) && e.Routine != "exec_stmt_raise":
+	case strings.HasPrefix(e.Code, constraintClass) && !raised(e):
 		reason = e.Message
 	case !known:
 		reason = "PostgreSQL refused a value"
@@ -175,13 +180,20 @@ func stepError(err error, step sinks.Step) error {
 	case step.Kind == sinks.SetKey && hasCode(err, uniqueViolation, notNullViolation):
 		return sqlgen.KeyError(step)
 	case hasCode(err, dataClass, constraintClass):
-		return sqlgen.Refused(step, e.Message, step.Kind == sinks.RetypeColumn)
+		return sqlgen.Refused(step, dataError(e).Error(), step.Kind == sinks.RetypeColumn)
+	case raised(e) || functionFrame.MatchString(e.Where) && hasCode(err, accessClass):
+		return sqlgen.Refused(step, failure(err).Error(), false)
 	case hasCode(err, noPrivilege):
 		return sqlgen.Refused(step, e.Message+"; give driftgate's role the right, or run the DDL by hand", false)
 	case hasCode(err, unsupportedClass, dependencyClass, accessClass, limitClass, undefinedSchema):
 		return sqlgen.Refused(step, strings.TrimSuffix(e.Message+": "+strings.ReplaceAll(e.Detail, "\n", "; "), ": "), false)
 	}
 	return fmt.Errorf("%s on %s: %w", step.Kind, step.Table, err)
+}
+
+// cannotFollow is stepError for something that was built on the step's table.
+func cannotFollow(err error, step sinks.Step, object string) error {
+	return sqlgen.CannotFollow(stepError(err, step), object)
 }
 
 // lostSchemaRace reports whether another session has just made the schema that was missing.

@@ -28,7 +28,8 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Querier.
+// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter,
+// a sinks.StepChecker and a sinks.Querier.
 type Sink struct {
 	pool       *pgxpool.Pool
 	repertoire *repertoire

@@ -254,7 +254,7 @@ func TestRetypeGoesByTheStoredType(t *testing.T) {
 		Kind: sinks.RetypeColumn, Table: items, From: schemas.Type{Kind: schemas.Int, Size: 32},
 		Column: sinks.Column{Name: "n", Type: schemas.Type{Kind: schemas.Int, Size: 64}},
 	}}), &blocked)
-	require.Contains(t, blocked.Reason, "1.25")
+	require.True(t, blocked.Lossy, blocked.Reason)
 }
 
 // TestWritesSeek counts the table's scans from a trigger, within the writing transaction.

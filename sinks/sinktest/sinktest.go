@@ -49,7 +49,7 @@ type Capabilities struct {
 	WideCalendar bool
 	// Constraints is set if NOT NULL and DEFAULT work in a table made by hand.
 	Constraints bool
-	// ViewsBlockDDL is set if a view keeps its columns from being dropped or retyped.
+	// ViewsBlockDDL is set if a view keeps its columns from being dropped.
 	ViewsBlockDDL bool
 	// RetypeMovesColumn is set if a retyped column may become the table's last.
 	RetypeMovesColumn bool

@@ -118,6 +118,9 @@ func testRetype(f *fixture) {
 				blocked := f.blocked(step)
 				require.True(f, blocked.Lossy, blocked.Reason)
 				require.Equal(f, step.Column.Name, blocked.Column)
+				if len(c.stored) > 2 { // a shorter one may be part of a type or a code
+					require.NotContains(f, strings.ReplaceAll(blocked.Reason, f.name.String(), ""), c.stored)
+				}
 				c.want, now = c.stored, f.dialect.Store(c.from)
 			}
 			require.Equal(f, now, f.describe().Columns[1].Type)
@@ -205,13 +208,12 @@ func testDependentView(f *fixture) {
 	f.createItems(insert("1", "a"))
 	view := f.quoteAsIs(f.name.Schema) + "." + f.quote("daily_report")
 	f.byHand("CREATE VIEW %s AS SELECT * FROM %s", view, f.table())
-	widen := sinks.Step{Kind: sinks.RetypeColumn, Column: f.column("id", bigint), From: integer}
-	for _, step := range []sinks.Step{widen, {Kind: sinks.DropColumn, Column: f.column("name", text)}, {Kind: sinks.DropTable}} {
+	for _, step := range []sinks.Step{{Kind: sinks.DropColumn, Column: f.column("name", text)}, {Kind: sinks.DropTable}} {
 		blocked := f.blocked(step)
 		require.Contains(f, blocked.Reason, f.dialect.Identifier("daily_report"))
 		require.False(f, blocked.Lossy)
 	}
 	f.byHand("DROP VIEW %s", view)
-	f.alter(widen)
-	f.expect("1|a")
+	f.alter(sinks.Step{Kind: sinks.DropColumn, Column: f.column("name", text)})
+	f.expect("1")
 }

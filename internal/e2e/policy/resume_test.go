@@ -68,8 +68,8 @@ func TestResumeFlagsForTypesKeysAndTruncates(t *testing.T) {
 		stdout, _ := r.Command(0, "pipeline", "resume", rig.Pipeline, "--table=public.retyped", "--retype=v", "--dry-run")
 		assert.Contains(t, stdout, "ALTER TABLE")
 		assert.Equal(t, "integer", typeOf(r, "retyped", "v"))
-		assert.Contains(t, refused(r, "lossy", "--retype=v"), "5000000000")
-		assert.Contains(t, refused(r, "padded", "--retype=v"), "007")
+		assert.Contains(t, refused(r, "lossy", "--retype=v"), "holds values that int would change")
+		assert.Contains(t, refused(r, "padded", "--retype=v"), "holds values that int would change")
 		refused(r, "colliding", "--rekey")
 		refused(r, "rekeyed", "--accept")
 		for table, flag := range map[string]string{
@@ -113,22 +113,6 @@ func TestFailHoldsUntilForcedOrReconfigured(t *testing.T) {
 		assert.Equal(t, "id 1 2", rows(r, "forced"))
 		assert.Equal(t, "id|city 1|NULL 2|NULL", rows(r, "reconfigured"))
 	})
-}
-
-func TestViewThatBlocksAWideningIsNamed(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t, rig.Postgres)
-	table := rig.Table("t", integer("v"))
-	r.Send(0, r.Writer(table).Insert(row{1, 1}))
-	r.Flows()
-	r.Exec("CREATE VIEW public.monthly AS SELECT v FROM public.t")
-	r.Send(0, r.Writer(table.Retype("v", debeziumsim.Int64)).Insert(row{2, 5_000_000_000}))
-	assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "monthly")
-	assert.Contains(t, r.Refused(), "monthly")
-	r.Exec("DROP VIEW public.monthly")
-	r.Resume()
-	r.Flows()
-	assert.Equal(t, "id|v 1|1 2|5000000000", rows(r, "t"))
 }
 
 func TestRenameOntoAColumnThatWasDroppedWithIt(t *testing.T) {

@@ -142,7 +142,7 @@ func (t *table) retypeColumn(step sinks.Step, place int) error {
 		}
 		text, ok := retype(r[place].text, t.columns[place].Type, next.Type)
 		if !ok {
-			return lossy(step, fmt.Sprintf("%s would change values such as %.40q", step.Column.Type, r[place].text))
+			return lossy(step, fmt.Sprintf("%s would change a stored value", step.Column.Type))
 		}
 		t.set(i, place, textCell(text))
 	}

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -9,6 +10,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/decode"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
 )
 
 // Check is processor.Gate.Check, on a table that is not claimed.
@@ -38,5 +40,9 @@ func Check(ctx context.Context, t *Table, topic string, key, value *schemas.Sche
 	if err != nil {
 		return control.Message{}, err
 	}
-	return *d.Verdict, nil
+	err = t.pipeline.Warehouse.CheckSteps(ctx, d.Steps)
+	if blocked, ok := errors.AsType[*sinks.BlockedError](err); ok {
+		return *d.IfBlocked(blocked).Verdict, nil
+	}
+	return *d.Verdict, err
 }

@@ -132,7 +132,11 @@ func optionsFor(f catalog.Finding) []option {
 		}
 		return []option{keep("add %s"), ignore}
 	case schemas.TypeWidened, schemas.PrecisionRaised:
-		return []option{retype, keep("leave %s as it is; a value that does not fit is a bad record")}
+		leave := keep("leave %s as it is; a value that does not fit is a bad record")
+		if f.Source == BlockedByDestination {
+			return []option{leave}
+		}
+		return []option{retype, leave}
 	case schemas.TypeNarrowed:
 		return []option{keep("leave %s as wide as it is"), retype}
 	case schemas.TypeChanged:

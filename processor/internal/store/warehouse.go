@@ -57,6 +57,15 @@ func (w *Warehouse) countRows(ctx context.Context, name sinks.Name, most int64) 
 	return rows, err
 }
 
+// CheckSteps is sinks.StepChecker's, and finds nothing where the sink cannot look.
+func (w *Warehouse) CheckSteps(ctx context.Context, steps []sinks.Step) error {
+	checker, ok := w.sink.(sinks.StepChecker)
+	if !ok || len(steps) == 0 {
+		return nil
+	}
+	return checker.CheckSteps(ctx, steps)
+}
+
 // describe returns those of the named tables that exist, by child.
 func (w *Warehouse) describe(ctx context.Context, state *catalog.State, names map[string]sinks.Name) (map[string]*sinks.Table, error) {
 	if w.rowless {

@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -84,8 +85,8 @@ func (b Builder) converted(s sinks.Step, from schemas.Type) string {
 	return b.Convert(b.Quote(s.Column.Name), from, b.Store(s.Column.Type), b.Native(s.Column.Type))
 }
 
-// FindLoss selects, as text, one value of the stored column that would not come
-// back the same from the step's type. It is empty if there can be none.
+// FindLoss selects a row if a value of the stored column would not come back the
+// same from the step's type. It is empty if there can be none.
 func (b Builder) FindLoss(s sinks.Step, stored sinks.Column) string {
 	from, to := stored.Type, b.Store(s.Column.Type)
 	if to.Holds(from) {
@@ -93,22 +94,21 @@ func (b Builder) FindLoss(s sinks.Step, stored sinks.Column) string {
 	}
 	text := b.TypeName(textType)
 	before := b.Quote(s.Column.Name)
-	example := Cast(before, text)
 	if from.Kind == schemas.Text {
 		stored.Native = text // a cast to the bounded type would cut off the difference
 	}
 	after := b.Convert(b.converted(s, from), to, from, stored.Native)
 	switch {
 	case from.Kind == schemas.JSON || from.Kind == schemas.Other: // these may lack equality
-		before, after = example, Cast(after, text)
+		before, after = Cast(before, text), Cast(after, text)
 	case from.Kind == schemas.Text && s.From.Kind == schemas.Decimal:
 		before, after = TrimZeros(before), TrimZeros(after)
 	}
 	lost := before + " IS DISTINCT FROM " + after
-	if outside := outOfRange(before, from, to); outside != "" { // the cast would fail there, and name no value
+	if outside := outOfRange(before, from, to); outside != "" { // the cast would fail there
 		lost = fmt.Sprintf("CASE WHEN %s THEN TRUE ELSE %s END", outside, lost)
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 1", example, b.Table(s.Table), lost)
+	return fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", b.Table(s.Table), lost)
 }
 
 // outOfRange tests a number for being too large for a type. It is empty for other types.
@@ -139,10 +139,10 @@ func (b Builder) FindBadKey(s sinks.Step) string {
 	return sql + " LIMIT 1"
 }
 
-// LossError blocks a RetypeColumn step because of the value that FindLoss found.
-func LossError(s sinks.Step, example string) error {
+// LossError blocks a RetypeColumn step because FindLoss found a row.
+func LossError(s sinks.Step) error {
 	return &sinks.BlockedError{Column: s.Column.Name, Lossy: true, Reason: fmt.Sprintf(
-		"column %q of %s holds values that %s would change, such as %.40q", s.Column.Name, s.Table, s.Column.Type, example)}
+		"column %q of %s holds values that %s would change", s.Column.Name, s.Table, s.Column.Type)}
 }
 
 // KeyError blocks a SetKey step because of the stored rows.
@@ -158,6 +158,20 @@ func Refused(s sinks.Step, reason string, lossy bool) error {
 		object = fmt.Sprintf("column %q of %s", s.Column.Name, object)
 	}
 	return &sinks.BlockedError{Column: s.Column.Name, Lossy: lossy, Reason: fmt.Sprintf("%s on %s: %.400s", s.Kind, object, reason)}
+}
+
+// Advise adds the way out to an error that blocks a step. No stored row is then to blame.
+func Advise(err error, advice string) error {
+	blocked, ok := errors.AsType[*sinks.BlockedError](err)
+	if !ok {
+		return err
+	}
+	return &sinks.BlockedError{Column: blocked.Column, Reason: blocked.Reason + ". " + advice}
+}
+
+// CannotFollow is Advise for a view, an index or the like that a step would break.
+func CannotFollow(err error, object string) error {
+	return Advise(err, "Change or drop "+object+", which cannot follow this change")
 }
 
 // StoredColumn finds the step's column in its table, which may be nil.

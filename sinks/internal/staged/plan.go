@@ -194,23 +194,23 @@ func (p *planner) checkLoss(ctx context.Context, s sinks.Step, d *draft, at int)
 	if d.stored == (sinks.Name{}) || to.Type.Holds(from.Type) {
 		return nil
 	}
-	before, example := "v0", p.sql.asText("v0", from.Type)
+	before := "v0"
 	after := p.sql.Convert(p.sql.Convert(before, from.Type, to.Type, to.Native), to.Type, from.Type, from.Native)
 	switch {
 	case from.Type.Kind == schemas.JSON || from.Type.Kind == schemas.Other: // these may lack equality
-		before, after = example, p.sql.asText(after, from.Type)
+		before, after = p.sql.asText(before, from.Type), p.sql.asText(after, from.Type)
 	case from.Type.Kind == schemas.Text && s.From.Kind == schemas.Decimal:
 		before, after = sqlgen.TrimZeros(before), sqlgen.TrimZeros(after)
 	}
 	found, err := p.Select(ctx, sqlgen.Statement{
-		SQL: fmt.Sprintf("SELECT %s FROM %s WHERE %s IS DISTINCT FROM %s LIMIT 1", example, p.rows(d, at), before, after),
+		SQL: fmt.Sprintf("SELECT 1 FROM %s WHERE %s IS DISTINCT FROM %s LIMIT 1", p.rows(d, at), before, after),
 	})
 	refusal, refused := errors.AsType[*Refusal](err)
 	if _, bad := errors.AsType[*sinks.DataError](err); bad || refused && !refusal.Denied {
 		return sqlgen.Refused(s, "stored values cannot be converted to "+s.Column.Type.String(), true)
 	}
 	if len(found) > 0 {
-		return sqlgen.LossError(s, found[0][0])
+		return sqlgen.LossError(s)
 	}
 	return err
 }
