@@ -16,12 +16,14 @@ import (
 )
 
 // versionSQL digests all that a layout depends on, and then tells whether the table has row
-// security, children, and triggers or rules. Its argument is a table's quoted name.
+// security, children, and triggers or rules, which may be a child's. Its argument is a table's quoted name.
 const versionSQL = `SELECT md5(concat_ws('/', oid, relrowsecurity,
 	ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attgenerated, attidentity) FROM pg_attribute
 		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT concat(indkey, indisunique, indimmediate, indpred IS NULL) FROM pg_index
-		WHERE indrelid = c.oid AND indisvalid ORDER BY 1))), relrowsecurity, relhassubclass, relhastriggers OR relhasrules
+		WHERE indrelid = c.oid AND indisvalid ORDER BY 1))), relrowsecurity, relhassubclass,
+	relhastriggers OR relhasrules OR relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid AND
+		(SELECT relhastriggers OR relhassubclass FROM pg_class WHERE oid = inhrelid))
 	FROM pg_class c WHERE oid = to_regclass($1) AND relkind IN ('r', 'p')`
 
 // columnsSQL follows each domain down to its base type.

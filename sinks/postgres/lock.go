@@ -41,7 +41,7 @@ func (t *tx) lock(ctx context.Context, name sinks.Name, search bool) (held, erro
 	head := textRows(results[version])[0]
 	found.version = head[0]
 	found.hasChildren = head[2] == "t"
-	found.maySkip = found.hasChildren || head[1] == "t" || head[3] == "t"
+	found.maySkip = head[1] == "t" || head[3] == "t"
 	if search {
 		place := textRows(results[row])[0][0]
 		found.empty = place == ""

@@ -74,9 +74,9 @@ func (t *tx) confirmNoneSkipped(ctx context.Context, table sinks.Name, at int) e
 	return t.skippedError(ctx, table)
 }
 
-// inserted returns insertedSQL's number for a table with children, and else 0.
+// inserted returns insertedSQL's number for a table with children that may skip rows, and else 0.
 func (w writer) inserted(ctx context.Context) (int64, error) {
-	if !w.held.hasChildren {
+	if !w.held.hasChildren || !w.held.maySkip {
 		return 0, nil
 	}
 	return w.tx.number(ctx, w.tx.queueSQL(insertedSQL, build.Table(w.rows.Table.Name)))
