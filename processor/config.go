@@ -56,6 +56,8 @@ type Config struct {
 	Placeholder string
 	// Binary is Debezium's binary.handling.mode, where that is not bytes.
 	Binary string
+	// DeletedField is the name that a transform has given to __deleted in flattened records.
+	DeletedField string
 
 	// Record reads a message that is a single record. By default the topic is the
 	// subscription's, the value is the payload, the key is the metadata
@@ -118,7 +120,7 @@ func (c *Config) validate() error {
 func (c *Config) pipeline() *executor.Pipeline {
 	p := &executor.Pipeline{
 		Name: c.Pipeline, Group: c.Group, Member: c.Member, Policy: c.Policy,
-		PauseGroups: c.PauseGroups, NamedTopics: c.NamedTopics, Placeholder: c.Placeholder, Binary: c.Binary,
+		PauseGroups: c.PauseGroups, NamedTopics: c.NamedTopics, Placeholder: c.Placeholder, Binary: c.Binary, DeletedField: c.DeletedField,
 		Registry: c.Registry, DeadLetters: c.DeadLetters, Publisher: report.Publisher{Control: c.Control, Logger: c.Logger},
 		Warehouse: store.OnControlTopic(c.Control), OnCommit: c.committed,
 		SideTopics: sidetopics.New(sidetopics.Config{Reader: c.SideTopics, Registry: c.Registry, Notifications: c.NotificationTopic, Logger: c.Logger}),

@@ -110,7 +110,7 @@ func (r *Reader) resolveJSON(data []byte, last *recent) (*schemas.Schema, []byte
 	case members == 2 && text.Raw == "null" && payload.Raw == "null":
 		return nil, nil, nil
 	case members != 2 || !text.IsObject() || !payload.Exists():
-		return nil, nil, last.side.schemaless
+		return nil, nil, last.side.whyNoSchema(data)
 	}
 	schema, err := r.client.embedded.parse(text.Raw)
 	if err != nil {

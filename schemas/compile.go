@@ -18,6 +18,8 @@ type Options struct {
 	Placeholder string
 	// Binary is the connector's binary.handling.mode: bytes (or empty), base64, base64-url-safe or hex.
 	Binary string
+	// DeletedField is the name that a transform has given to __deleted in flattened records.
+	DeletedField string
 	// Known is the table's shape so far, if any, and matters only for a tombstone.
 	// A key's schema cannot tell a BIGINT UNSIGNED, or a decimal or bytes sent as
 	// text, so key columns found here get their name and type from here.
@@ -28,11 +30,12 @@ type Options struct {
 // nil key schema is a null key, and a nil value schema is a tombstone.
 func Compile(key, value *Schema, opts Options) (*Plan, error) {
 	compiled, err := plan.Compile(key.forPlan(), value.forPlan(), plan.Options{
-		Exclude:     opts.Exclude,
-		Expand:      opts.Expand,
-		Placeholder: opts.Placeholder,
-		Binary:      opts.Binary,
-		Known:       opts.Known.forPlan(),
+		Exclude:      opts.Exclude,
+		Expand:       opts.Expand,
+		Placeholder:  opts.Placeholder,
+		Binary:       opts.Binary,
+		DeletedField: opts.DeletedField,
+		Known:        opts.Known.forPlan(),
 	})
 	if err != nil {
 		return nil, err

@@ -101,6 +101,7 @@ type Pipeline struct {
 type Debezium struct {
 	BinaryHandlingMode          string `yaml:"binary_handling_mode" enum:"bytes,base64,base64-url-safe,hex" doc:"The connector's binary.handling.mode. Default: bytes."`
 	UnavailableValuePlaceholder string `yaml:"unavailable_value_placeholder" doc:"The connector's unavailable.value.placeholder."`
+	DeletedField                string `yaml:"deleted_field" doc:"The name that a transform has given to __deleted in flattened records."`
 	NotificationTopic           string `yaml:"notification_topic" doc:"The connector's notification.sink.topic.name. With it, a rebuild from a snapshot swaps by itself."`
 }
 

@@ -94,6 +94,7 @@ func (d *doctor) describe(ctx context.Context, p *config.Pipeline, topic string,
 	}
 	plan, err := schemas.Compile(key.Schema, value.Schema, schemas.Options{
 		Exclude: t.policy.Excludes, Placeholder: p.Debezium.UnavailableValuePlaceholder, Binary: p.Debezium.BinaryHandlingMode,
+		DeletedField: p.Debezium.DeletedField,
 		Expand: func(path string, array bool) bool {
 			if array && !slices.Contains(t.arrays, path) {
 				t.arrays = append(t.arrays, path)

@@ -73,6 +73,7 @@ const (
 const (
 	ReasonSourceReset Reason = "SOURCE_RESET"
 	ReasonNoKey       Reason = "NO_KEY"
+	ReasonLastOfKey   Reason = "LAST_OF_KEY"
 	ReasonUnknownType Reason = "UNKNOWN_TYPE"
 	ReasonFileLoaded  Reason = "FILE_LOADED"
 	ReasonRebuilt     Reason = "TABLE_REBUILT"

@@ -80,6 +80,7 @@ func (h *head) blocker() *Blocker {
 	b.plan = h.Plan
 	b.Notices = h.Plan.Notices()
 	b.KeyHasNames = h.Plan.KeyHasNames
+	b.Plain = !h.Plan.Debezium()
 	b.Seen.Shape = h.Plan.Shape()
 	b.Seen.Expanded = h.Plan.Expanded
 	b.Seen.Partial = h.Event.Op == schemas.OpTombstone

@@ -95,6 +95,8 @@ type Blocker struct {
 	Notices []string
 	// KeyHasNames is as in decode.Plan.
 	KeyHasNames bool
+	// Plain is set for a record that is not one of Debezium's rows, so its key may be no row's.
+	Plain bool
 
 	plan *decode.Plan
 }

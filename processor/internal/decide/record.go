@@ -142,6 +142,9 @@ func (f Facts) accept(b *assemble.Blocker, c catalog.Case, v catalog.Verdict, fi
 	if !f.State.Exists() && v.Next.Exists() && len(v.Next.Key) == 0 && f.HoldsRows {
 		d.Messages = append(d.Messages, f.report().Notice(control.ReasonNoKey, f.Route.Table+" has no key, so its records are appended"))
 	}
+	if !f.State.Exists() && v.Next.Exists() && b.Plain && v.Next.Mode() != policy.Append {
+		d.Messages = append(d.Messages, f.report().LastOfKey())
+	}
 	// Where only a description changed the fates stay, so that two schemas which alternate cost nothing more.
 	if len(v.Steps) == 0 && fit == catalog.Known && (v.Action == policy.Log || v.Action == "") {
 		d.KeepsLayout = true

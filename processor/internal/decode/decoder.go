@@ -20,8 +20,8 @@ const (
 // Options are the settings that decide how a table's records decode.
 type Options struct {
 	Policy policy.Table
-	// Placeholder and Binary are as in schemas.Options.
-	Placeholder, Binary string
+	// Placeholder, Binary and DeletedField are as in schemas.Options.
+	Placeholder, Binary, DeletedField string
 }
 
 // Decoder decodes the records of one table, for one goroutine at a time.
@@ -62,9 +62,10 @@ func (d *Decoder) Compile(state *catalog.State, key PlanKey) (*Plan, error) {
 	}
 	expanded := map[string]bool{}
 	options := schemas.Options{
-		Placeholder: d.options.Placeholder,
-		Binary:      d.options.Binary,
-		Exclude:     func(column string) bool { return state.Excludes(d.options.Policy, column) },
+		Placeholder:  d.options.Placeholder,
+		Binary:       d.options.Binary,
+		DeletedField: d.options.DeletedField,
+		Exclude:      func(column string) bool { return state.Excludes(d.options.Policy, column) },
 		Expand: func(path string, array bool) bool {
 			expand, seen := state.Expanded[path]
 			if !seen {

@@ -23,6 +23,7 @@ type Pipeline struct {
 	Policy                   policy.Policy
 	PauseGroups, NamedTopics []string
 	Placeholder, Binary      string
+	DeletedField             string
 
 	Registry    *registry.Client
 	Warehouse   *store.Warehouse
@@ -57,7 +58,7 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 	if !setup.HoldsRows {
 		setup.Policy.WriteMode = policy.Append // a handler gets each record, unfolded
 	}
-	decoder := decode.New(p.Registry, decode.Options{Policy: setup.Policy, Placeholder: p.Placeholder, Binary: p.Binary})
+	decoder := decode.New(p.Registry, decode.Options{Policy: setup.Policy, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
 	return &Table{
 		pipeline: p, setup: setup, policy: setup.PolicyUnder(nil), decoder: decoder, assembler: assemble.New(decoder),
 		store: p.Warehouse.Table(sinks.TableID{Pipeline: p.Name, Table: route.ID}),

@@ -73,6 +73,13 @@ func (t Table) SourceReset(record control.Origin, epochs int) control.Message {
 	return m
 }
 
+// LastOfKey tells that a new table folds records which may be events, as those of the outbox router are.
+func (t Table) LastOfKey() control.Message {
+	return t.Notice(control.ReasonLastOfKey, fmt.Sprintf("%s keeps only the last record of each key, and its records are not Debezium's rows. "+
+		"If they are events, as from an outbox, `write_mode: append` keeps them all: set it for this table, restart, and run `driftgate table rebuild %s %s`",
+		t.Route.Table, control.Quote(t.Pipeline), control.Quote(t.Route.Table)))
+}
+
 // Rejected tells of the first bad record of a cause that goes to the dead-letter topic.
 func (t Table) Rejected(record control.Origin, cause, text string) control.Message {
 	m := t.message(control.Notice, "rejected", cause)

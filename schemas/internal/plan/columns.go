@@ -98,6 +98,8 @@ func (b *builder) rowSteps(fields []*avro.Field, flattened bool) []step {
 			at := place{}.of(f)
 			b.addColumn(f, at)
 			steps = append(steps, b.skipStep(f, columnLabel(at.name)))
+		case flattened && b.isDeletedFlag(f):
+			steps = append(steps, b.deletedFlagStep(f))
 		case flattened && used:
 			steps = append(steps, b.metaStep(f, meta))
 		case flattened && added:

@@ -14,11 +14,12 @@ import (
 
 // Options has the fields of schemas.Options, which documents them.
 type Options struct {
-	Exclude     func(column string) bool
-	Expand      func(path string, array bool) bool
-	Placeholder string
-	Binary      string
-	Known       Shape
+	Exclude      func(column string) bool
+	Expand       func(path string, array bool) bool
+	Placeholder  string
+	Binary       string
+	DeletedField string
+	Known        Shape
 }
 
 // Compile prepares to decode records with the given key and value schemas. A
@@ -38,6 +39,9 @@ func Compile(key, value *Schema, opts Options) (*Plan, error) {
 				p.document = b.JSON(root, debezium.Origin{}).Read
 			}
 			return p, nil
+		}
+		if debezium.IsCloudEvent(root) {
+			return nil, debezium.ErrCloudEvents
 		}
 		if row, err = b.findRow(p, root); err != nil {
 			return nil, err
@@ -105,7 +109,7 @@ func (b *builder) compileValue(p *Plan, row *avro.Node) {
 		return
 	}
 	if !p.enveloped {
-		p.flattened = debezium.IsFlattened(row)
+		p.flattened = debezium.IsFlattened(row) || slices.ContainsFunc(row.Fields, b.isDeletedFlag)
 		if p.value.steps = b.rowSteps(row.Fields, p.flattened); p.flattened && p.key.schema != nil {
 			p.metadataOnly = metadataSteps(row, p.value.steps)
 		}
