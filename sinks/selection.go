@@ -6,10 +6,11 @@ import (
 	"github.com/driftgate/driftgate/schemas"
 )
 
-// Selection is some of a table's rows. Each field that is set narrows it.
+// Selection is some of a table's rows. Each field that is set narrows it. If the table lacks
+// a column that such a field goes by, a step is blocked and HasRows fails with ErrStale.
 type Selection struct {
 	// Before leaves out the rows whose PositionColumn is this or higher. A row with none there is earlier than all.
-	Before []byte `json:"before,omitempty"`
+	Before []byte `json:"before,omitzero"`
 	// Source leaves out the rows with another SourceColumn.
 	Source string `json:"source,omitempty"`
 	// Unavailable leaves out the rows whose UnavailableColumn is NULL.

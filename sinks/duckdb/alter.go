@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strconv"
 
 	driver "github.com/duckdb/duckdb-go/v2"
@@ -43,7 +42,7 @@ func (c *session) runSteps(ctx context.Context, steps []sinks.Step) error {
 		}
 	}
 	for i, step := range steps {
-		if onlyFills(steps[i:]) { // No index can be made after an UPDATE.
+		if onlyChangeRows(steps[i:]) { // No index can be made after an UPDATE.
 			if err := built.reattach(ctx); err != nil {
 				return err
 			}
@@ -56,14 +55,12 @@ func (c *session) runSteps(ctx context.Context, steps []sinks.Step) error {
 	return built.reattach(ctx)
 }
 
-func onlyFills(steps []sinks.Step) bool {
-	return !slices.ContainsFunc(steps, func(s sinks.Step) bool { return s.Kind != sinks.FillColumn })
-}
-
 func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) error {
 	switch step := steps[i]; {
 	case step.Kind == sinks.RetypeColumn:
 		return c.retype(ctx, step)
+	case step.Kind == sinks.UpdateRows, step.Kind == sinks.RemoveRows:
+		return c.changeRows(ctx, step, steps[i+1:])
 	case step.Kind == sinks.SetKey && len(step.Key) > 0:
 		bad, err := c.selectSQL(ctx, build.FindBadKey(step))
 		if len(bad) > 0 {
@@ -121,6 +118,8 @@ func (p planner) plan(steps []sinks.Step, i int) ([]string, error) {
 			return []string{p.Retype(step, from)}, nil
 		}
 		return nil, nil
+	case sinks.UpdateRows, sinks.RemoveRows:
+		return p.planRows(step, nil)
 	case sinks.FillColumn:
 		return p.fill(step, steps[i+1:])
 	}
@@ -131,16 +130,24 @@ func (p planner) plan(steps []sinks.Step, i int) ([]string, error) {
 // fill is DDL too if any follows, since DuckDB cannot commit DDL after an UPDATE
 // of the same table. Else it is an UPDATE, which no index bars.
 func (p planner) fill(step sinks.Step, later []sinks.Step) ([]string, error) {
-	stored := p.Store(step.Column.Type)
-	v, err := sqlgen.FillValue(step, stored, dialect{})
+	value, err := p.fillValue(step)
 	if err != nil {
 		return nil, err
 	}
-	value := fromStaged(stagedLiteral(stored, v), stored, p.TypeName(stored))
-	if onlyFills(later) {
+	if onlyChangeRows(later) {
 		return []string{p.Fill(step, value)}, nil
 	}
 	return []string{p.Rewrite(step, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", p.FilledRows(step), value, p.Quote(step.Column.Name)))}, nil
+}
+
+// fillValue returns a FillColumn step's value as an expression.
+func (p planner) fillValue(step sinks.Step) (string, error) {
+	stored := p.Store(step.Column.Type)
+	v, err := sqlgen.FillValue(step, stored, dialect{})
+	if err != nil {
+		return "", err
+	}
+	return fromStaged(stagedLiteral(stored, v), stored, p.TypeName(stored)), nil
 }
 
 // stagedLiteral writes v as scan would stage it.

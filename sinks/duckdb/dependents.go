@@ -65,7 +65,7 @@ func (d *dependents) detach(ctx context.Context, steps []sinks.Step, i int) erro
 	}
 	if !replaced {
 		d.detached = append(d.detached, detached{step: step, indexes: indexes})
-		return d.session.remake(ctx, step.Table, comments)
+		return d.session.remake(ctx, step.Table, comments, "FROM "+build.Table(step.Table))
 	}
 	d.detached = append(d.detached, detached{step: step, indexes: indexes, comments: comments})
 	for _, x := range indexes {
@@ -81,15 +81,16 @@ func barredByIndex(steps []sinks.Step, i int) bool {
 	switch step.Kind {
 	case sinks.RetypeColumn:
 		return build.Store(step.From) != build.Store(step.Column.Type)
-	case sinks.FillColumn:
-		return !onlyFills(steps[i:])
+	case sinks.FillColumn, sinks.UpdateRows, sinks.RemoveRows:
+		return !onlyChangeRows(steps[i:])
 	}
 	return step.Kind == sinks.RenameColumn || step.Kind == sinks.DropColumn
 }
 
 // remake replaces a table with a copy that has no index. DROP INDEX will not do: the index bars a change
 // of type until the commit, and DuckDB 1.5 crashes on one that was dropped and made around an ALTER, once it has replayed its log.
-func (c *session) remake(ctx context.Context, name sinks.Name, comments []comment) error {
+// The copy has what the query rows selects.
+func (c *session) remake(ctx context.Context, name sinks.Name, comments []comment, rows string) error {
 	definition, err := c.aboutTable(ctx, "SELECT sql FROM duckdb_tables() WHERE"+named, name)
 	if err != nil {
 		return err
@@ -97,7 +98,7 @@ func (c *session) remake(ctx context.Context, name sinks.Name, comments []commen
 	_, columns := cutUnquoted(definition[0][0], "(")
 	table := build.Table(name)
 	spare := build.Table(sinks.Name{Schema: name.Schema, Table: "_dg_spare_" + name.Table})
-	if err := c.run(ctx, "CREATE TABLE "+spare+" AS FROM "+table, "DROP TABLE "+table, "CREATE TABLE "+table+" ("+columns); err != nil {
+	if err := c.run(ctx, "CREATE TABLE "+spare+" AS "+rows, "DROP TABLE "+table, "CREATE TABLE "+table+" ("+columns); err != nil {
 		return err
 	}
 	if err := c.restoreComments(ctx, name, comments); err != nil {

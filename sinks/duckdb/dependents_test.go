@@ -23,10 +23,14 @@ var (
 	rename = sinks.Step{Kind: sinks.RenameColumn, Table: items, Column: sinks.Column{Name: "n"}, NewName: "new n"}
 	add    = sinks.Step{Kind: sinks.AddColumn, Table: items, Column: extra}
 	fill   = sinks.Step{Kind: sinks.FillColumn, Table: items, Column: extra, Value: "5"}
+	update = sinks.Step{Kind: sinks.UpdateRows, Table: items, Set: []sinks.Assignment{{Column: extra, From: "id"}}}
 	swap   = []sinks.Step{
 		{Kind: sinks.RenameTable, Table: items, NewName: "_dg_old_items_1"},
 		{Kind: sinks.RenameTable, Table: fresh, NewName: "items"},
 	}
+
+	addSource  = sinks.Step{Kind: sinks.AddColumn, Table: items, Column: sinks.Column{Name: sinks.SourceColumn, Type: schemas.Type{Kind: schemas.Text}}}
+	removeNone = sinks.Step{Kind: sinks.RemoveRows, Table: items, Rows: sinks.Selection{Source: "other"}}
 )
 
 // afterACrash opens a copy of a file that is open, so that its log is replayed.
@@ -45,6 +49,9 @@ func TestIndexesAndCommentsOutliveDDLAndACrash(t *testing.T) {
 		"rename":        {[]sinks.Step{rename}, `"new n"`, "by_n|mine;by_name|"},
 		"fill first":    {[]sinks.Step{add, fill, widen}, "n", "by_n|mine;by_name|"},
 		"fill last":     {[]sinks.Step{widen, add, fill}, "n", "by_n|mine;by_name|"},
+		"update first":  {[]sinks.Step{add, update, widen}, "n", "by_n|mine;by_name|"},
+		"update last":   {[]sinks.Step{widen, add, update}, "n", "by_n|mine;by_name|"},
+		"remove first":  {[]sinks.Step{addSource, removeNone, widen}, "n", "by_n|mine;by_name|"},
 		"drop a column": {[]sinks.Step{{Kind: sinks.DropColumn, Table: items, Column: sinks.Column{Name: "name"}}}, "n", "by_n|mine"},
 		"swap":          {swap, "n", "by_n|mine"},
 	} {

@@ -33,7 +33,8 @@ const (
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a DuckDB file. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Querier.
+// Sink is a DuckDB file. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter,
+// a sinks.RowSelector, a sinks.RowReader and a sinks.Querier.
 type Sink struct {
 	file  *file
 	close func() error

@@ -14,6 +14,8 @@ type Sink struct {
 	sinks.Sink
 	sinks.ProgressComparer
 	sinks.RowCounter
+	sinks.RowSelector
+	sinks.RowReader
 	sinks.Querier
 }
 

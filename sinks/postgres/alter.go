@@ -60,6 +60,8 @@ func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int, built 
 		return c.retype(ctx, step, built)
 	case sinks.RenameTable, sinks.RenameColumn:
 		err = built.beforeRename(ctx, steps, i)
+	case sinks.UpdateRows, sinks.RemoveRows:
+		return c.changeRows(ctx, step)
 	case sinks.CreateTable:
 		err = c.ensureSchema(ctx, step.Table.Schema)
 	case sinks.SetKey, sinks.DropColumn:
@@ -143,6 +145,8 @@ func plan(steps []sinks.Step, i int) ([]string, error) {
 		return []string{build.CreateTable(step.Table, step.Columns, step.Key) + storage(step)}, nil
 	case step.Kind == sinks.RetypeColumn:
 		return []string{build.Retype(step, build.Store(step.From))}, nil
+	case step.Kind == sinks.UpdateRows, step.Kind == sinks.RemoveRows:
+		return planRows(step, nil)
 	case step.Kind == sinks.SetKey && len(step.Key) == 0:
 		return nil, nil
 	case step.Kind == sinks.SetKey:

@@ -29,9 +29,10 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 var build = sqlgen.Builder{Dialect: dialect{}}
 
 // Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter,
-// a sinks.StepChecker and a sinks.Querier.
+// a sinks.StepChecker, a sinks.RowSelector, a sinks.RowReader and a sinks.Querier.
 type Sink struct {
 	pool       *pgxpool.Pool
+	readers    *pgxpool.Pool
 	repertoire *repertoire
 
 	mu      sync.Mutex
@@ -47,6 +48,7 @@ var (
 
 // Open returns a sink for a URL or a string of keyword=value pairs. It does not
 // connect until it is used. The setting pool_max_conns changes its 8 connections.
+// ReadRow has up to 2 more.
 func Open(ctx context.Context, dsn string) (*Sink, error) {
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil || strayAt.MatchString(dsn) {
@@ -74,7 +76,13 @@ func Open(ctx context.Context, dsn string) (*Sink, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
+	readers, err := newReaderPool(ctx, config)
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
 	return &Sink{
+		readers:    readers,
 		pool:       pool,
 		repertoire: &repertoire{pool: pool, holds: map[character]bool{}},
 		layouts:    map[sinks.Name]*layout{},
@@ -87,5 +95,6 @@ func (s *Sink) Dialect() sinks.Dialect { return dialect{} }
 // Close frees the connections. It waits for open transactions to end.
 func (s *Sink) Close() error {
 	s.pool.Close()
+	s.readers.Close()
 	return nil
 }

@@ -119,6 +119,7 @@ func (c *session) flush(ctx context.Context) ([]*pgconn.Result, error) {
 func (s *Sink) watch(err error) error {
 	if hasCode(err, readOnlyTransaction) {
 		s.pool.Reset()
+		s.readers.Reset()
 	}
 	return err
 }

@@ -123,10 +123,8 @@ func testFilledValues(f *fixture, s samples) {
 	f.expect(want)
 }
 
-// testExtremes has values that some warehouse cannot hold. Each must be refused
-// by Check, which may not quote it, or else be stored exactly.
-func testExtremes(f *fixture) {
-	for i, s := range []samples{
+func extremeSamples() []samples {
+	return []samples{
 		{text, []string{"secret\x00"}},
 		{jsonDoc, []string{`"\u0000"`, "1e200000"}},
 		{schemas.Type{Kind: schemas.Decimal, Size: 6, Scale: 2, NaN: true}, []string{"Infinity"}},
@@ -136,7 +134,13 @@ func testExtremes(f *fixture) {
 		{timed(schemas.Timestamp, 9), []string{"1677-09-22T00:00:00", "1677-09-21T12:00:00", "2262-04-11T00:00:00", "9999-12-31T23:59:59.999999999", "infinity", "-infinity"}},
 		{timed(schemas.Time, 6), []string{"24:00:00"}},
 		{timed(schemas.TimeTZ, 6), []string{"24:00:00Z"}},
-	} {
+	}
+}
+
+// testExtremes has values that some warehouse cannot hold. Each must be refused
+// by Check, which may not quote it, or else be stored exactly.
+func testExtremes(f *fixture) {
+	for i, s := range extremeSamples() {
 		f.each(i, s.t.String(), func(f *fixture) {
 			f.create(1, f.column("id", integer), f.column("v", s.t))
 			column := f.describe().Columns[1]

@@ -8,7 +8,7 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// runStep does a step that changes the table's columns or key.
+// runStep does a step that changes the table's columns, key or rows.
 func (t *table) runStep(step sinks.Step) error {
 	switch step.Kind {
 	case sinks.CreateTable:
@@ -17,6 +17,8 @@ func (t *table) runStep(step sinks.Step) error {
 		return t.addColumn(step, step.Column)
 	case sinks.SetKey:
 		return t.setKey(step)
+	case sinks.UpdateRows, sinks.RemoveRows:
+		return t.changeRows(step)
 	case sinks.FillColumn:
 		return t.onColumn(step, t.fillColumn)
 	case sinks.DropColumn:

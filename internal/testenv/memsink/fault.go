@@ -16,6 +16,8 @@ const (
 	Notes       Call = "Notes"
 	Describe    Call = "Describe"
 	CountRows   Call = "CountRows"
+	HasRows     Call = "HasRows"
+	ReadRow     Call = "ReadRow"
 	Alter       Call = "Alter"
 	Begin       Call = "Begin"
 	Write       Call = "Write"

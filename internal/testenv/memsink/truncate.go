@@ -1,7 +1,6 @@
 package memsink
 
 import (
-	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -14,19 +13,10 @@ func (s *state) truncate(cut sinks.Truncation) error {
 		return stale
 	}
 	t := s.tables[cut.Table].clone()
-	position := t.find(sinks.PositionColumn)
-	source := t.find(sinks.SourceColumn)
+	earlier := t.selector(sinks.Selection{Before: cut.Before, Source: cut.Source})
 	deleted := t.find(sinks.DeletedColumn)
-	if cut.Before != nil && position < 0 || cut.Source != "" && source < 0 || cut.Soft && deleted < 0 {
+	if earlier == nil || cut.Soft && deleted < 0 {
 		return stale
-	}
-	// Hexadecimal text sorts as its bytes do, and the empty text of a NULL comes before it all.
-	before := `\x` + hex.EncodeToString(cut.Before)
-	earlier := func(r row) bool {
-		if cut.Before != nil && r[position].text >= before {
-			return false
-		}
-		return cut.Source == "" || r[source].text == cut.Source
 	}
 	if cut.Soft {
 		for i, r := range t.rows {
