@@ -96,6 +96,7 @@ func TestViewsOutliveRenames(t *testing.T) {
 	query(t, sink, true, "CREATE SCHEMA shop", "CREATE TABLE shop.items AS SELECT 1 AS id, 7 AS n", "CREATE TABLE shop.gone (id int)",
 		"CREATE VIEW shop.everything AS FROM items", "CREATE VIEW on_top (m) AS SELECT n FROM shop.everything",
 		`CREATE VIEW shop."a AS b" AS SELECT 'é shop.items' AS s, items.n + other.n AS sum FROM shop.items JOIN shop.items other USING (id)`,
+		"CREATE VIEW ids AS SELECT id FROM shop.items",
 		"CREATE VIEW broken AS SELECT n FROM shop.items, shop.gone", "DROP TABLE shop.gone",
 		"COMMENT ON VIEW shop.everything IS 'all'", "COMMENT ON COLUMN shop.everything.n IS 'count'")
 	again := sinks.Step{Kind: sinks.RenameColumn, Table: items, Column: sinks.Column{Name: rename.NewName}, NewName: "last"}
@@ -107,4 +108,7 @@ func TestViewsOutliveRenames(t *testing.T) {
 				"SELECT comment FROM duckdb_columns() WHERE table_name = 'everything' AND column_name = 'n'"))
 		}
 	}
+	drop := sinks.Step{Kind: sinks.DropColumn, Table: items, Column: sinks.Column{Name: again.NewName}}
+	require.NoError(t, sink.Alter(t.Context(), claim(t, sink), []sinks.Step{drop}))
+	require.Equal(t, "1", query(t, sink, true, "FROM ids"))
 }

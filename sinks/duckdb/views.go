@@ -5,6 +5,7 @@ package duckdb
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -22,6 +23,9 @@ const referencesSQL = `SELECT CAST(value->>'query_location' AS BIGINT) AS place,
 	WHERE type = 'OBJECT' AND (value->>'type') = 'BASE_TABLE' AND lower(value->>'table_name') = lower($4)
 		AND lower(coalesce(nullif(value->>'schema_name', ''), $2)) = lower($3)
 	ORDER BY place DESC`
+
+// unnamedColumns matches the ways in which a query uses columns that it does not name.
+var unnamedColumns = regexp.MustCompile(`\*|COLUMNS\(|NATURAL`)
 
 type view struct {
 	name sinks.Name
@@ -49,6 +53,9 @@ func (c *session) keepOldName(ctx context.Context, step sinks.Step) error {
 		return nil
 	}
 	for _, v := range views {
+		if !mentions(v.query, step.Column.Name) && !unnamedColumns.MatchString(v.query) {
+			continue // Rewritten, it would come to depend on the column.
+		}
 		query, err := c.withOldName(ctx, v, step)
 		if err == nil && query != v.query {
 			err = c.replaceView(ctx, v, query)
