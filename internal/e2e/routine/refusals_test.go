@@ -31,6 +31,8 @@ func TestFinishWithNoSnapshotIsRefusedUnlessForced(t *testing.T) {
 		rebuildPeople(r, 0, "--from-snapshot")
 		insert(r, w, 10, 10)
 		assert.Contains(t, rebuildPeople(r, 3, "--finish"), "the new copy has 1 rows, and the old one 9")
+		r.Send(0, w.Snapshot(row{10, "Oslo"}))
+		assert.Contains(t, rebuildPeople(r, 3, "--finish"), "does not seem to have ended")
 		assert.Equal(t, "9", count(r, "public.people"))
 
 		rebuildPeople(r, 0, "--finish", "--force")
@@ -105,9 +107,12 @@ func TestRebuildFromATopicThatLacksRowsIsRefused(t *testing.T) {
 				assert.Contains(t, refusal, "--from-snapshot")
 				assert.Equal(t, rows, r.Rows("public.people"))
 
-				rebuildPeople(r, 0, "--force")
-				r.Await("the swap", func() bool { return !r.Status().Tables[0].Rebuilding })
-				assert.Equal(t, status.Incomplete, r.Status().Status)
+				for range 2 {
+					rebuildPeople(r, 0, "--force")
+					r.Await("the swap", func() bool { return !r.Status().Tables[0].Rebuilding })
+					assert.Equal(t, status.Incomplete, r.Status().Status)
+				}
+				assert.Contains(t, rebuildPeople(r, 0, "--finish"), "swapped in already")
 			})
 		})
 	}

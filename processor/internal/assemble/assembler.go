@@ -74,7 +74,7 @@ func (a *Assembler) Assemble(ctx context.Context, basis Basis, in Input, search 
 		h.reader = a.decoder.Reader(h.run.Partition.Topic, basis.State, h.stream)
 		left += len(h.run.Records) - h.next
 	}
-	most = min(cmp.Or(search.limit, most, math.MaxInt), basis.Layout.MostRecords(bytes))
+	most = min(cmp.Or(search.limit, math.MaxInt), cmp.Or(most, math.MaxInt), basis.Layout.MostRecords(bytes))
 	txn.Rows = fold.NewBatch(basis.Layout, min(left, most))
 
 	b := &builder{Basis: basis, input: in, bindings: &a.bindings, search: search, txn: txn}

@@ -63,7 +63,8 @@ func NewLetters(live []sinks.Note) *Letters {
 	}
 	for _, c := range l.chains {
 		slices.SortStableFunc(c.notes, func(a, b sinks.Note) int {
-			return cmp.Or(cmp.Compare(notes.TagOf(a).Generation, notes.TagOf(b).Generation), cmp.Compare(a.Offset, b.Offset))
+			x, y := notes.TagOf(a), notes.TagOf(b)
+			return cmp.Or(cmp.Compare(x.Serial, y.Serial), cmp.Compare(x.Index, y.Index), cmp.Compare(a.Offset, b.Offset))
 		})
 		c.records = make([]*sources.Record, len(c.notes))
 		for i, n := range c.notes {

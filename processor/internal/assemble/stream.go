@@ -162,5 +162,5 @@ func deadLetter(b *builder, h *head, reason string) {
 	letter := sources.DeadLetter{Record: *h.raw, Origin: h.run.Partition, Pipeline: b.Report.Pipeline, Table: b.Report.Route.Table, Reason: reason}
 	b.txn.Letters = append(b.txn.Letters, letter)
 	key := noteKey(b, h)
-	b.txn.Notes.Add(key, notes.New(key, letter, b.State.Generation))
+	b.txn.Notes.Add(key, notes.New(key, letter, b.txn.To.Serial, b.txn.Records))
 }

@@ -81,7 +81,11 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	if !fromSnapshot && next.Mode() != policy.Append && next.hadOtherKey() {
 		return nil, nil, errors.New("the topic holds records under an earlier key; add --from-snapshot")
 	}
-	next.Generation, next.Gaps, next.Pending = next.Generation+1, nil, nil
+	next.Generation++
+	next.Gaps = nil
+	next.Pending = nil
+	next.Unlogged = next.UnloggedRows()
+	delete(next.Histories, FileStream)
 	names := next.namesUnder(sinks.Name{
 		Schema: next.Rebuild.Final.Schema,
 		Table:  c.Dialect.Identifier(fmt.Sprintf("%snew_%s_%d", reservedPrefix, next.Rebuild.Final.Table, next.Generation)),
@@ -142,8 +146,9 @@ func (s *State) FinalNames(dialect sinks.Dialect) map[string]sinks.Name {
 func (s *State) FinishRebuild(taken map[string]*sinks.Table, dialect sinks.Dialect) (*State, []sinks.Step) {
 	next := s.Clone()
 	next.Tables, next.Rebuild = s.FinalNames(dialect), nil
-	next.Unlogged = nil // those rows stay with the old copy, and so do the loaded ones
-	delete(next.Histories, FileStream)
+	if s.Rebuild.FromSnapshot { // Otherwise the next rebuild from the topic would lack the same rows, and not say so.
+		next.Unlogged = nil
+	}
 	var steps []sinks.Step
 	for _, child := range slices.Sorted(maps.Keys(next.Tables)) {
 		final := next.Tables[child]

@@ -40,10 +40,10 @@ func (s *State) ResolutionFor(shape schemas.Shape) *control.Resolution {
 
 // AnyTopic returns a topic that has fed the table, or else the fallback.
 func (s *State) AnyTopic(fallback string) string {
-	for _, stream := range slices.Sorted(maps.Keys(s.Histories)) {
-		if stream != FileStream {
-			return stream
-		}
-	}
-	return fallback
+	return append(s.Topics(), fallback)[0]
+}
+
+// Topics lists those that have fed the table.
+func (s *State) Topics() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Histories)), func(stream string) bool { return stream == FileStream })
 }

@@ -50,7 +50,7 @@ type State struct {
 	RejectAll []string `json:"reject_all,omitempty"`
 	// Gaps says what history the table lacks.
 	Gaps []string `json:"gaps,omitempty"`
-	// Unlogged says what rows the table has that its topics never had, or no longer have.
+	// Unlogged says what rows the table has, or had, that its topics never had, or no longer have.
 	Unlogged []string `json:"unlogged,omitempty"`
 
 	// Waived is the kind of stop that an operator has chosen to go past. It is
@@ -200,7 +200,10 @@ func (s *State) Same(other *State) bool {
 // Restarted returns the state of a table that begins again from nothing.
 func (s *State) Restarted() *State {
 	next, _ := Decode(nil)
-	next.Generation, next.Hidden, next.Waived = s.Generation+1, s.Hidden, s.Waived
+	next.Generation = s.Generation + 1
+	next.Hidden = s.Hidden
+	next.Waived = s.Waived
+	next.Unlogged = s.UnloggedRows()
 	return next
 }
 

@@ -18,14 +18,14 @@ func Inspect(stored Facts) Decision {
 	if stored.Evidence.Logs == nil {
 		return need(NeedLogs)
 	}
-	f := stored // with a state and a progress of its own, for waivers to change
+	f := inspection{Facts: stored}
 	f.State = stored.State.Clone()
 	f.Progress = stored.Progress.Successor()
 	f.State.Waived = ""
 	var notices []control.Message
 	for p := f.firstProblem(); p != nil; p = f.firstProblem() {
 		if p.reason != stored.State.Waived || p.waive == nil {
-			return f.stopAtProblem(p, stored.State.Waived != "", notices)
+			return f.with(f.stopAtProblem(p, stored.State.Waived != "", notices))
 		}
 		notices = append(notices, f.report().Notice(p.reason, "went on by an operator's choice: "+p.summary, strconv.Itoa(f.State.Revision)))
 		p.waive(&f)
@@ -33,12 +33,23 @@ func Inspect(stored Facts) Decision {
 	f.Progress.Control = f.Orders.Identity
 	f.addPartitions()
 	for _, log := range f.Logs {
+		// With no sink the group's offsets are the ones that last, unless a waiver has just replaced them.
+		if !f.HoldsRows && log.Committed >= 0 && len(notices) == 0 {
+			f.Progress.Stream(log.Partition.Topic).Cursor(log.Partition.Number).JumpTo(log.Committed)
+		}
 		f.startReading(log)
 	}
 	if stored.State.Waived == "" && bytes.Equal(f.Progress.Encode(), stored.Progress.Successor().Encode()) {
 		return Decision{}
 	}
-	return f.change(f.State, nil, notices...)
+	return f.with(f.change(f.State, nil, notices...))
+}
+
+// with adds to a decision what the waivers need.
+func (f inspection) with(d Decision) Decision {
+	d.Steps = f.steps
+	d.ClearNotes = f.clearNotes
+	return d
 }
 
 // stopAtProblem stores nothing if the stop is open already, unless a waiver was used up.
@@ -81,10 +92,11 @@ func (f *Facts) addPartitions() {
 func (f *Facts) startReading(log sources.Log) {
 	stream := f.Progress.Stream(log.Partition.Topic)
 	stream.TopicID = log.TopicID
-	if !f.HoldsRows && log.Committed >= 0 { // with no sink, the group's offsets are the ones that last
-		stream.Cursor(log.Partition.Number).JumpTo(log.Committed)
-	}
-	if stream.Cursors[log.Partition.Number] == nil {
+	switch {
+	case stream.Cursors[log.Partition.Number] != nil:
+	case !f.HoldsRows && log.Committed >= 0:
+		stream.Cursor(log.Partition.Number).Next = log.Committed
+	default:
 		stream.Cursor(log.Partition.Number).Next = log.Initial
 		stream.Partial = stream.Partial || log.Initial > 0
 	}

@@ -31,9 +31,10 @@ const AllFiles = -1
 func (r *Rejection) Error() string { return r.Cause.Error() }
 
 // Loadable returns what keeps any file from being loaded into the table, or nil.
-func Loadable(f Facts) error {
+func Loadable(f Facts, replace bool) error {
+	f.Emptied = f.Emptied && !replace
 	if p := f.ownProblem(); p != nil {
-		return fmt.Errorf("%s cannot be loaded: %s", f.Route.Table, p.summary)
+		return fmt.Errorf("%s cannot be loaded: %s; start a member, and resume the stop that it makes", f.Route.Table, p.summary)
 	}
 	return nil
 }

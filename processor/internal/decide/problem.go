@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -15,7 +17,14 @@ type problem struct {
 	reason  control.Reason
 	summary string
 	// waive, where an operator may go past the problem, changes the state and the progress so that it is gone.
-	waive func(*Facts)
+	waive func(*inspection)
+}
+
+// inspection is facts with a state and a progress of their own, and what else must be stored with those.
+type inspection struct {
+	Facts
+	steps      []sinks.Step
+	clearNotes bool
 }
 
 func (f Facts) firstProblem() *problem {
@@ -36,34 +45,50 @@ func (f Facts) firstProblem() *problem {
 // ownProblem finds a problem that shows without a look at the topic.
 func (f Facts) ownProblem() *problem {
 	if f.State.Exists() && f.Live[""] == nil {
-		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s is gone", f.State.Tables[""]), func(f *Facts) {
-			lost := f.State.UnloggedRows()
-			f.State = f.State.Restarted()
-			f.noteLost(lost)
-			f.Progress.Occupied = false
-			clear(f.Progress.Streams)
-			for _, log := range f.Logs {
-				f.startReading(log)
-			}
-		}}
+		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s is gone", f.State.Tables[""]), (*inspection).restart}
 	}
 	// A rebuild that is asked for already is the way out of this one.
 	if f.Emptied && f.Progress.Occupied && !slices.ContainsFunc(f.Orders.Tasks, func(t control.Task) bool { return t.Command.Type == control.Rebuild }) {
-		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s has lost all its rows", f.State.Tables[""]), (*Facts).refill}
+		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s has lost all its rows", f.State.Tables[""]), (*inspection).refill}
 	}
 	if conflict := f.State.Conflict(f.Policy); conflict != "" {
 		return &problem{reason: control.ReasonConfig, summary: conflict}
 	}
 	if was, now := f.Progress.Control, f.Orders.Identity; was != "" && now != "" && was != now {
-		return &problem{control.ReasonStateLost, "the control topic was recreated or cut, so open stops may be lost", func(f *Facts) {
+		return &problem{control.ReasonStateLost, "the control topic was recreated or cut, so open stops may be lost", func(f *inspection) {
 			f.Progress.Control = ""
 		}}
 	}
 	return nil
 }
 
+// restart begins a table again whose destination is gone. If that was a rebuild's copy, the rebuild begins again.
+func (f *inspection) restart() {
+	lost := slices.Concat(f.State.UnloggedRows(), f.expiredRecords())
+	f.clearNotes = true // what is still rejected comes again
+	f.Progress.Occupied = false
+	if rebuild := f.State.Rebuild; rebuild != nil {
+		if next, steps, err := catalog.StartRebuild(catalog.Case{State: f.State, Dialect: f.Dialect, Policy: f.Policy}, rebuild.FromSnapshot); err == nil {
+			f.State = next
+			f.steps = steps
+			f.Live = next.Imagine(f.Dialect)
+			if !rebuild.FromSnapshot {
+				f.noteLost(lost)
+			}
+			return
+		}
+	}
+	f.State = f.State.Restarted()
+	f.noteLost(lost)
+	clear(f.Progress.Streams)
+	for _, log := range f.Logs {
+		f.startReading(log)
+	}
+}
+
 // refill reads the topics again into a destination that was emptied. The history stays, so that old records meet no old stop.
-func (f *Facts) refill() {
+func (f *inspection) refill() {
+	f.clearNotes = true
 	f.State.Generation++
 	f.noteLost(slices.Concat(f.State.UnloggedRows(), f.expiredRecords()))
 	f.Progress.Occupied = false
@@ -81,6 +106,11 @@ func (f *Facts) noteLost(lost []string) {
 
 // expiredRecords lists what the topics once had and no longer do.
 func (f Facts) expiredRecords() (lost []string) {
+	for _, topic := range f.State.Topics() {
+		if len(f.Logs) > 0 && !slices.Contains(f.topics(), topic) {
+			lost = append(lost, "the rows of "+topic+", which is gone")
+		}
+	}
 	for _, log := range f.Logs {
 		if log.Start > 0 {
 			lost = append(lost, agedOut(log.Partition.Topic))
@@ -116,7 +146,7 @@ func (f Facts) lostOffset(log sources.Log) *problem {
 	cursor := stream.Cursors[number]
 	switch {
 	case len(stream.Cursors) == 0 && log.Committed > log.Initial && f.HoldsRows:
-		return &problem{control.ReasonStateLost, fmt.Sprintf("the consumer group has offsets in %s, and the warehouse has none", topic), func(f *Facts) {
+		return &problem{control.ReasonStateLost, fmt.Sprintf("the consumer group has offsets in %s, and the warehouse has none", topic), func(f *inspection) {
 			f.State.Generation++
 			for _, log := range f.Logs {
 				if log.Partition.Topic == topic {
@@ -133,7 +163,7 @@ func (f Facts) lostOffset(log sources.Log) *problem {
 	switch {
 	case known && cursor.LeaderEpoch != nil && 0 <= end && end < cursor.Next:
 		summary := fmt.Sprintf("%s partition %d was cut short: it lost offsets %d to %d, which the table had read", topic, number, end, cursor.Next-1)
-		return &problem{control.ReasonStateLost, summary, func(f *Facts) {
+		return &problem{control.ReasonStateLost, summary, func(f *inspection) {
 			f.State.Generation++
 			f.State.AddGap(fmt.Sprintf("the topic %s was cut short, and what was unread in its tail is lost", topic))
 			f.State.AddUnlogged(fmt.Sprintf("the changes that %s lost when it was cut short", topic))
@@ -146,7 +176,7 @@ func (f Facts) lostOffset(log sources.Log) *problem {
 }
 
 func (f Facts) recreated(topic string) *problem {
-	return &problem{control.ReasonStateLost, fmt.Sprintf("the topic %s was recreated or cut short", topic), func(f *Facts) {
+	return &problem{control.ReasonStateLost, fmt.Sprintf("the topic %s was recreated or cut short", topic), func(f *inspection) {
 		f.State.Generation++
 		f.State.AddGap(fmt.Sprintf("the topic %s was recreated, and what was unread in it is lost", topic))
 		f.State.AddUnlogged(fmt.Sprintf("the rows that came from %s before it was recreated", topic))
@@ -210,7 +240,7 @@ func (f Facts) gap() *problem {
 		return nil
 	}
 	summary := strings.Join(ranges, "; ")
-	return &problem{control.ReasonDataGap, summary, func(f *Facts) {
+	return &problem{control.ReasonDataGap, summary, func(f *inspection) {
 		f.State.AddGap(summary)
 		for _, log := range expired {
 			f.Progress.Stream(log.Partition.Topic).Cursor(log.Partition.Number).JumpTo(log.Start)

@@ -57,6 +57,8 @@ func (c command) rebuild() Decision {
 		return c.refuse("only a table that Kafka feeds and a sink holds can be rebuilt")
 	case c.RebuildPhase() == RebuildAsked:
 		return need(NeedInspection)
+	case finish && slices.ContainsFunc(c.State.Outbox, func(m control.Message) bool { return m.Reason == control.ReasonRebuilt }):
+		return Decision{Messages: []control.Message{c.answer(control.Done, "the new copy of "+c.Route.Table+" is swapped in already")}}
 	case finish && c.RebuildPhase() == NotRebuilding:
 		return c.refuse(c.Route.Table + " is not being rebuilt")
 	case !c.Evidence.FreshLogs:
@@ -89,12 +91,19 @@ func (c command) finishRebuild() Decision {
 	if counted := c.Progress.SnapshotRows; counted != nil {
 		noSnapshot = *counted == 0
 	}
-	mayLoseRows := c.State.Rebuild.FromSnapshot && noSnapshot && (had < 0 || has < had)
-	if mayLoseRows && !force {
-		return c.refuse(fmt.Sprintf("no row of a snapshot has reached %s%s; ask Debezium for the snapshot and finish once it has ended, or add --force", c.Route.Table, c.bothCounts()))
+	var notWhole string
+	switch {
+	case !c.State.Rebuild.FromSnapshot:
+	case noSnapshot && (had < 0 || has < had):
+		notWhole = "no row of a snapshot has reached " + c.Route.Table
+	case 0 <= has && has < had/2:
+		notWhole = "the snapshot of " + c.Route.Table + " does not seem to have ended"
+	}
+	if notWhole != "" && !force {
+		return c.refuse(notWhole + c.bothCounts() + "; ask Debezium for the snapshot and finish once it has ended, or add --force")
 	}
 	next, steps, summary := c.planSwap()
-	if mayLoseRows || unread > 0 {
+	if notWhole != "" || unread > 0 {
 		next.AddGap("its new copy was swapped in before it was whole")
 	}
 	return c.conclude(next, steps, summary)

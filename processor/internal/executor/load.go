@@ -58,7 +58,7 @@ type loader struct {
 // Run loads the files into a table that is claimed, and returns a report on each.
 func (load Load) Run(ctx context.Context, t *Table) ([]control.Message, error) {
 	t.ReadOrders()
-	if err := decide.Loadable(t.Facts()); err != nil {
+	if err := decide.Loadable(t.Facts(), load.Replace); err != nil {
 		return nil, err
 	}
 	l := &loader{Load: load, table: t, rows: make([]int, len(load.Files))}

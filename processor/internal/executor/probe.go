@@ -24,6 +24,9 @@ func (t *Table) Probe(ctx context.Context) error {
 	defer txn.Rows.Release()
 	empty, _ := toStore(txn)
 	err := t.store.Try(ctx, empty)
+	if errors.Is(err, sinks.ErrFenced) && t.store.Superseded(ctx) { // Taking the table back would end a load for nothing.
+		return nil
+	}
 	if errors.Is(err, sinks.ErrFenced) || errors.Is(err, sinks.ErrStale) {
 		return err
 	}

@@ -11,30 +11,32 @@ import (
 	"github.com/driftgate/driftgate/sources"
 )
 
-// Tag tells apart the letters that share an offset, as they can once a topic is
-// recreated. It ends a note's reason, which keeps the stored format as it is.
+// Tag orders a key's letters, which offsets cannot do once a topic is recreated or gains
+// partitions, and tells apart those that share an offset. It ends a note's reason, which keeps the stored format as it is.
 type Tag struct {
-	// Generation is that of the table's state. Offsets compare only within one.
-	Generation int
+	// Serial is that of the transaction that rejected the record, and Index the record's place in that.
+	Serial int64
+	Index  int
 	// Fingerprint is the record's. It is empty in a note that has no tag.
 	Fingerprint string
 }
 
-var tagPattern = regexp.MustCompile(` \[generation (\d+), record ([0-9a-f]+)\]$`)
+var tagPattern = regexp.MustCompile(` \[transaction (\d+)\.(\d+), record ([0-9a-f]+)\]$`)
 
 // New returns the note of a dead letter.
-func New(key Key, letter sources.DeadLetter, generation int) sinks.Note {
+func New(key Key, letter sources.DeadLetter, serial int64, index int) sinks.Note {
 	return sinks.Note{
 		Key: key.String(), Topic: letter.Origin.Topic, Partition: letter.Origin.Number, Offset: letter.Record.Offset,
-		Reason: fmt.Sprintf("%s [generation %d, record %s]", letter.Reason, generation, Fingerprint(letter.Record)),
+		Reason: fmt.Sprintf("%s [transaction %d.%d, record %s]", letter.Reason, serial, index, Fingerprint(letter.Record)),
 	}
 }
 
 // TagOf reads a note's tag.
 func TagOf(n sinks.Note) (t Tag) {
 	if match := tagPattern.FindStringSubmatch(n.Reason); match != nil {
-		t.Generation, _ = strconv.Atoi(match[1]) // one too large just sorts last
-		t.Fingerprint = match[2]
+		t.Serial, _ = strconv.ParseInt(match[1], 10, 64) // one too large just sorts last
+		t.Index, _ = strconv.Atoi(match[2])
+		t.Fingerprint = match[3]
 	}
 	return t
 }

@@ -81,6 +81,12 @@ func (t *Table) Read(ctx context.Context) error {
 	return t.decode(ctx, findCheckpoint(all, t.lease.TableID))
 }
 
+// Superseded reports whether another is known to have claimed the table since.
+func (t *Table) Superseded(ctx context.Context) bool {
+	all, err := t.warehouse.sink.Checkpoints(ctx, t.lease.Pipeline)
+	return err == nil && findCheckpoint(all, t.lease.TableID).Epoch > t.lease.Epoch
+}
+
 // Claim takes the table from whoever has it, and reads all that is stored.
 func (t *Table) Claim(ctx context.Context) error {
 	stored, err := t.warehouse.sink.Claim(ctx, t.lease.TableID, 0)
