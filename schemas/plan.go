@@ -56,8 +56,16 @@ func (p *Plan) Decode(key, value []byte, arena *Arena, into *Event) error {
 	into.Table = e.Source.Table
 	into.Removed = append(into.Removed[:0], e.Removed...)
 	into.Document = e.Document
+	if len(key)+len(value) > largeRecord {
+		p.decoded = plan.Event{Children: e.Children}
+		clear(e.Children)
+		p.compiled.Release()
+	}
 	return err
 }
+
+// largeRecord is the size from which a plan lets go of a record. Otherwise each idle table would keep its last one alive.
+const largeRecord = 64 << 10
 
 func resized[T Value | Elements](s []T, length int) []T { return slices.Grow(s[:0], length)[:length] }
 

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -71,7 +72,7 @@ func isUndated(table kafka.TableStatus) bool { return table.Oldest.IsZero() && t
 func (p *pipeline) dateUnfetched(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, peekTimeout)
 	defer cancel()
-	tables := slices.DeleteFunc(p.flow.Load().subscriber.Tables(), func(t kafka.TableStatus) bool { return !isUndated(t) })
+	tables := slices.DeleteFunc(p.tables(), func(t kafka.TableStatus) bool { return !isUndated(t) })
 	from := map[sources.Partition]int64{}
 	for _, table := range tables {
 		for _, partition := range table.Partitions {
@@ -81,14 +82,25 @@ func (p *pipeline) dateUnfetched(ctx context.Context) {
 		}
 	}
 	times := map[sources.Partition]time.Time{}
-	_ = clients.Peek(ctx, p.daemon.cluster.Options(), from, func(partition sources.Partition, r *kgo.Record) bool { // what is missed is tried again
+	// One producer's batch at a time, since the client inflates all that a response has.
+	options := append(p.daemon.cluster.Options(), kgo.FetchMaxBytes(1), kgo.MaxConcurrentFetches(1))
+	err := clients.Peek(ctx, options, from, func(partition sources.Partition, r *kgo.Record) bool {
 		if !r.Attrs.IsControl() {
 			times[partition] = r.Timestamp
 		}
 		return !r.Attrs.IsControl()
 	})
 	waiting := map[string]unfetched{}
+	if earlier := p.waiting.Load(); earlier != nil {
+		maps.Copy(waiting, *earlier)
+	}
+	missed := func(partition kafka.PartitionStatus) bool {
+		return partition.Lag() > 0 && times[partition.Partition].IsZero()
+	}
 	for _, table := range tables {
+		if err != nil && slices.ContainsFunc(table.Partitions, missed) {
+			continue // the next look begins with what this one had no time for
+		}
 		u := unfetched{partitions: table.Partitions}
 		for _, partition := range table.Partitions {
 			if at, found := times[partition.Partition]; found && (u.oldest.IsZero() || at.Before(u.oldest)) {

@@ -23,6 +23,7 @@ import (
 
 const (
 	defaultBatchBytes     = 12 << 20
+	overdraftBytes        = 32 << 20
 	defaultSessionTimeout = 30 * time.Second
 
 	// requestTimeout bounds one exchange with the brokers, so that an outage is noticed.
@@ -68,8 +69,9 @@ type SubscriberConfig struct {
 	// BatchBytes is the size in memory of a full batch. The default is 12 MiB.
 	BatchBytes int
 	// BufferBytes is the budget for records in memory over all tables, sent or
-	// not. The default is four times BatchBytes. Each partition may always hold
-	// one record, and responses that are being read take a few MiB for each broker.
+	// not. The default is four times BatchBytes. Records that it has no room for
+	// take turns at 32 MiB more, which all subscribers of a process share. Responses
+	// that are being read take a few MiB for each broker, or one producer's batch.
 	BufferBytes int
 	// OnOutage is called with the cause when reading is held up, and with nil once
 	// it no longer is. Calls do not overlap, and should return quickly. The

@@ -17,6 +17,9 @@ import (
 
 var errClosed = errors.New("the Kafka subscriber is closed")
 
+// overdraft is shared by all subscribers, so that huge records have one budget in a process.
+var overdraft = buffer.NewOverdraft(overdraftBytes)
+
 // Subscriber is a Watermill subscriber whose messages each carry a sources.Batch
 // of one table. A table has one message in flight, for as long as its handler
 // likes: that holds up no other table and no rebalance. The message's context
@@ -66,7 +69,7 @@ func NewSubscriber(cfg SubscriberConfig) (*Subscriber, error) {
 	}
 	s := &Subscriber{
 		cfg:         cfg,
-		buffer:      buffer.New(cfg.BatchBytes, cfg.BufferBytes),
+		buffer:      buffer.New(cfg.BatchBytes, cfg.BufferBytes, overdraft),
 		outages:     &outages{report: cfg.OnOutage, open: map[cause]error{}},
 		discovering: make(chan struct{}, 1),
 		out:         make(chan *message.Message),

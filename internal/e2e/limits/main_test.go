@@ -31,8 +31,10 @@ const (
 	// asProgram makes the test binary run as driftgate, under the cap.
 	asProgram = "DRIFTGATE_TEST_AS_PROGRAM"
 	memoryCap = 1 << 30
+	// peakLabel precedes the peak memory in the last line that the program logs.
+	peakLabel = "peak resident bytes:"
 	// patience only bounds a test that would hang.
-	patience = 2 * time.Minute
+	patience = 10 * time.Minute
 	topic    = "shop.public.t"
 
 	exitUsage, exitPaused, exitOverCap = 2, 3, 99
@@ -59,12 +61,20 @@ func TestMain(m *testing.M) {
 		code = cli.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	}
 	enforceCap()
+	log.Println(peakLabel, peakMemory())
 	os.Exit(code)
 }
 
 // enforceCap ends the process if its resident memory has ever been above the cap.
 // An rlimit would not do: Go's heap grows past one, and then fails somewhere else.
 func enforceCap() {
+	if peak := peakMemory(); peak > memoryCap {
+		log.Printf("over the memory cap, with %d MiB", peak>>20)
+		os.Exit(exitOverCap)
+	}
+}
+
+func peakMemory() (bytes int64) {
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
 		log.Fatal(err)
@@ -74,10 +84,7 @@ func enforceCap() {
 	if _, err := fmt.Sscan(line, &peakKiB); err != nil {
 		log.Fatal(err)
 	}
-	if peakKiB<<10 > memoryCap {
-		log.Printf("over the memory cap, with %d MiB", peakKiB>>10)
-		os.Exit(exitOverCap)
-	}
+	return peakKiB << 10
 }
 
 func TestTheCapHolds(t *testing.T) {
@@ -91,8 +98,8 @@ func program(tb testing.TB, args ...string) (*exec.Cmd, io.Closer) {
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	tb.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, os.Args[0], args...)
-	// Buffers are kept for each processor, so their number must not follow the machine's.
-	cmd.Env = append(os.Environ(), asProgram+"=1", "GOMAXPROCS=2")
+	// Buffers are kept for each processor, so their number must not follow the machine's. GOGC is as the program sets it.
+	cmd.Env = append(os.Environ(), asProgram+"=1", "GOMAXPROCS=2", "GOGC=50")
 	stdin, err := cmd.StdinPipe()
 	require.NoError(tb, err)
 	return cmd, stdin

@@ -53,6 +53,12 @@ func (t *Transcoder) Payload(n *avro.Node, text []byte) ([]byte, error) {
 	return t.out, err
 }
 
+// Release drops the memory that is kept from one payload to the next.
+func (t *Transcoder) Release() {
+	t.out = nil
+	t.members = nil
+}
+
 // AvroDefault rewrites a field's default in an Avro schema as a value of its type, without the nullable union.
 func AvroDefault(f *avro.Field) ([]byte, error) { return (&Transcoder{latin1: true}).defaultOf(f) }
 

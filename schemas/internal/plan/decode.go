@@ -95,6 +95,14 @@ func (p *Plan) Decode(key, value []byte, arena *scalar.Arena, into *Event) error
 	return p.finish("the key")
 }
 
+// Release drops all that points into the last record, and the buffers that grew for it.
+func (p *Plan) Release() {
+	p.cursor = codec.Cursor{}
+	p.meta = debezium.Metadata{}
+	p.key.transcoder.Release()
+	p.value.transcoder.Release()
+}
+
 func (p *Plan) begin(e *Event) {
 	e.Op = debezium.OpNone
 	e.Source = debezium.Source{}

@@ -54,7 +54,9 @@ func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 	if f.size == 0 {
 		f.arrivedAt = time.Time{}
 	}
-	f.land(time.Now())
+	now := time.Now()
+	f.endLoan(moved, now)
+	f.land(now)
 	f.buffer.Wake()
 	return moved
 }
@@ -138,7 +140,7 @@ func (f *Feed) filling() bool {
 func (f *Feed) full() bool {
 	share := f.share()
 	return f.buffer.exhausted && f.size >= f.buffer.floor() || f.size >= f.buffer.batchLimit() ||
-		slices.ContainsFunc(f.queues, func(q *queue) bool { return q.behind() && !q.hasRoom(share) })
+		slices.ContainsFunc(f.queues, func(q *queue) bool { return q.overdrawn() || q.behind() && !q.hasRoom(share) })
 }
 
 // runLimit divides a batch among the partitions, giving what the short ones leave to the long.

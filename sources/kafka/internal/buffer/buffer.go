@@ -14,6 +14,8 @@
 // stalled tables have left of the pool, so no number of held messages can use
 // it up. The last third takes new records of tables that are caught up, and
 // producer batches larger than was asked for.
+//
+// A record that none of this has room for needs a loan from the [Overdraft].
 package buffer
 
 import (
@@ -32,6 +34,7 @@ const reportAfter = 2 * time.Second
 type Buffer struct {
 	batchBytes int
 	capacity   int
+	overdraft  *Overdraft
 	// changed wakes the fetcher.
 	changed wake.Signal
 
@@ -55,9 +58,9 @@ type Usage struct {
 }
 
 // New returns a buffer that makes batches of about batchBytes. It holds at most
-// capacity bytes, except that each partition may always hold one record.
-func New(batchBytes, capacity int) *Buffer {
-	return &Buffer{batchBytes: batchBytes, capacity: capacity, changed: wake.NewSignal(), maxWindow: 2 * batchBytes}
+// capacity bytes, but for a small record in each partition and what it borrows from the overdraft.
+func New(batchBytes, capacity int, overdraft *Overdraft) *Buffer {
+	return &Buffer{batchBytes: batchBytes, capacity: capacity, overdraft: overdraft, changed: wake.NewSignal(), maxWindow: 2 * batchBytes}
 }
 
 // Usage reports the memory of all open feeds.
@@ -74,8 +77,8 @@ func (b *Buffer) Err(now time.Time) error {
 	defer b.mu.Unlock()
 	for _, f := range b.feeds {
 		for _, q := range f.queues {
-			if q.err != nil && now.Sub(q.errSince) > reportAfter && !f.stalled(now) {
-				return partition.Error(q.partition, q.err)
+			if err := q.lastingErr(now); err != nil && !f.stalled(now) {
+				return partition.Error(q.partition, err)
 			}
 		}
 	}

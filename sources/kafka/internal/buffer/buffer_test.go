@@ -32,11 +32,11 @@ func begin(t *testing.T, b *Buffer) Demand {
 }
 
 func TestRewindKeepsWhatIsInFlight(t *testing.T) {
-	b := New(250, 1000)
+	b := New(250, 1000, NewOverdraft(0))
 	f := b.Open("orders", []Position{{End: 6, Epoch: partition.NoEpoch}}, nil)
 	q := f.queues[0]
 	for offset := int64(0); offset < 6; offset += 2 {
-		q.push(pair(offset))
+		q.push(pair(offset), false)
 	}
 	batch, _ := f.take(0)
 	require.Len(t, batch.Runs[0].Records, 3)
@@ -52,7 +52,7 @@ func TestRewindKeepsWhatIsInFlight(t *testing.T) {
 }
 
 func TestPartitionIsFetchedOnceAtATime(t *testing.T) {
-	b := New(1000, 4000)
+	b := New(1000, 4000, NewOverdraft(0))
 	b.Open("orders", []Position{{Committed: 4, End: 6}}, nil)
 	d := begin(t, b)
 	assert.EqualValues(t, 4, d.Offset)
@@ -67,7 +67,7 @@ func TestPartitionIsFetchedOnceAtATime(t *testing.T) {
 
 func TestFetchThatComesTooLateIsDiscarded(t *testing.T) {
 	t.Run("after Close", func(t *testing.T) {
-		b := New(1000, 4000)
+		b := New(1000, 4000, NewOverdraft(0))
 		f := b.Open("orders", []Position{{End: 6}}, nil)
 		d := begin(t, b)
 		f.Close()
@@ -75,7 +75,7 @@ func TestFetchThatComesTooLateIsDiscarded(t *testing.T) {
 		assert.Zero(t, b.Usage())
 	})
 	t.Run("after a rewind", func(t *testing.T) {
-		b := New(1000, 4000)
+		b := New(1000, 4000, NewOverdraft(0))
 		f := b.Open("orders", []Position{{End: 8}}, nil)
 		b.Fill(begin(t, b), Result{Chunk: pair(0)})
 		batch := f.Next(t.Context(), 0)
@@ -89,7 +89,7 @@ func TestFetchThatComesTooLateIsDiscarded(t *testing.T) {
 }
 
 func TestFailureIsRetriedAndReportedOnceItLasts(t *testing.T) {
-	b := New(1000, 4000)
+	b := New(1000, 4000, NewOverdraft(0))
 	b.Open("orders", []Position{{End: 6}}, nil)
 	refused := errors.New("refused")
 	before := time.Now()
@@ -107,7 +107,7 @@ func TestFailureIsRetriedAndReportedOnceItLasts(t *testing.T) {
 }
 
 func TestLostOffsetRestartsTheFeedAndIsNeverSkipped(t *testing.T) {
-	b := New(1000, 4000)
+	b := New(1000, 4000, NewOverdraft(0))
 	var cause error
 	f := b.Open("orders", []Position{{Committed: 2, End: 6}}, func(err error) { cause = err })
 	b.Fail(begin(t, b), kerr.OffsetOutOfRange)
@@ -121,7 +121,7 @@ func TestLostOffsetRestartsTheFeedAndIsNeverSkipped(t *testing.T) {
 func TestBatchThatIsNotFullWaitsForTheFlushInterval(t *testing.T) {
 	for batchBytes, want := range map[int]time.Duration{160: 0, 161: time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
-			b := New(batchBytes, 4000)
+			b := New(batchBytes, 4000, NewOverdraft(0))
 			f := b.Open("orders", []Position{{}}, nil)
 			b.Fill(begin(t, b), Result{Chunk: pair(0), End: 2})
 			began := time.Now()

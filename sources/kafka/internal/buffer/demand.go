@@ -76,6 +76,8 @@ func (f *Feed) appendDemands(demands []Demand, now time.Time, filter Filter) []D
 func (q *queue) wantsFetch(share int) bool {
 	b := q.feed.buffer
 	switch {
+	case q.overdrawn():
+		return false
 	case q.behind():
 		return q.feed.window > 0 && q.hasRoom(share)
 	case q.size == 0:

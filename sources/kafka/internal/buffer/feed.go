@@ -25,6 +25,8 @@ type Feed struct {
 	// turnSince is when the table got its window, or began to wait for one.
 	turnSince time.Time
 
+	loan loan
+
 	// arrivedAt is when the oldest unsent record was fetched.
 	arrivedAt time.Time
 	// sentAt is when the batch in flight was taken, or zero if there is none.
@@ -79,6 +81,7 @@ func (f *Feed) Close() {
 		q.grow(-q.size)
 		q.chunks = nil
 	}
+	f.repay()
 	f.closed = true
 	b.feeds = slices.DeleteFunc(b.feeds, func(other *Feed) bool { return other == f })
 	b.Wake()

@@ -27,6 +27,9 @@ type fetchState struct {
 	// emptySince is the time of the first of those that was conclusive.
 	emptySince time.Time
 
+	// oversizedNext is the size of a chunk that was dropped for want of a loan, until a fetch is kept.
+	oversizedNext int
+
 	recordSize     int     // of one record in memory
 	expansion      float64 // bytes in memory for each byte on the wire
 	batchWireBytes int     // enough for one producer batch on the wire
@@ -35,6 +38,7 @@ type fetchState struct {
 // noteChunk updates the estimates after a fetch that moved the offset.
 func (s *fetchState) noteChunk(c recordbatch.Chunk) {
 	s.resetEmpty()
+	s.oversizedNext = 0
 	s.batchWireBytes = min(c.FirstBatchBytes/8*9, maxFetchBytes)
 	if len(c.Records) > 0 {
 		s.recordSize = c.Size / len(c.Records)
@@ -48,6 +52,14 @@ func (s *fetchState) noteFailure(err error, now time.Time) {
 	}
 	s.err = err
 	s.retryAt = now.Add(retryDelay)
+}
+
+// lastingErr returns the error of a partition that has been failing for a while.
+func (s *fetchState) lastingErr(now time.Time) error {
+	if now.Sub(s.errSince) > reportAfter {
+		return s.err
+	}
+	return nil
 }
 
 // noteEmpty counts a fetch that brought nothing though the log goes on, and
@@ -66,6 +78,7 @@ func (s *fetchState) noteEmpty(conclusive bool, now time.Time) (emptyTail bool) 
 		return false
 	}
 	s.resetEmpty()
+	s.oversizedNext = 0
 	return true
 }
 

@@ -14,6 +14,8 @@ import (
 type Result struct {
 	// Chunk was decoded from the demand's Offset on. If nothing came, its Next is that offset.
 	Chunk recordbatch.Chunk
+	// Limit is what DecodeLimit gave for the chunk.
+	Limit recordbatch.Limit
 	// DecodeErr counts as a failed fetch only if nothing came before the damage.
 	DecodeErr error
 	// Start and End are the bounds of the log.
@@ -50,12 +52,7 @@ func (b *Buffer) Fill(d Demand, result Result) {
 	}
 	switch {
 	case result.Chunk.Next > d.Offset:
-		q.noteChunk(result.Chunk)
-		q.push(result.Chunk)
-		q.confirmedBy = result.LeaderEpoch
-		if q.feed.arrivedAt.IsZero() {
-			q.feed.arrivedAt = now
-		}
+		q.admit(result, now)
 	case result.DecodeErr != nil:
 		q.noteFailure(result.DecodeErr, now)
 		return
@@ -68,6 +65,26 @@ func (b *Buffer) Fill(d Demand, result Result) {
 	}
 	q.err = nil
 	q.updateBounds(result.Start, result.End)
+}
+
+// admit keeps a chunk, unless it needs a loan and gets none. A broker does not
+// tell a record's size before it sends it, so the chunk is then fetched again later.
+func (q *queue) admit(result Result, now time.Time) {
+	oversized := result.Chunk.Size > result.Limit.Hard+toleratedExcess
+	if oversized {
+		q.end = max(q.end, result.Chunk.Next)
+		q.resetEmpty()
+		q.oversizedNext = result.Chunk.Size
+		if !q.feed.borrow(now) {
+			return
+		}
+	}
+	q.noteChunk(result.Chunk)
+	q.push(result.Chunk, oversized)
+	q.confirmedBy = result.LeaderEpoch
+	if q.feed.arrivedAt.IsZero() {
+		q.feed.arrivedAt = now
+	}
 }
 
 // Fail ends a fetch that brought an error. The partition is demanded again

@@ -41,6 +41,7 @@ type chunk struct {
 	records    []sources.Record // those that are not committed, and at least one
 	size       int
 	recordSize int // the mean
+	oversized  bool
 }
 
 func newQueue(f *Feed, at Position) *queue {
@@ -61,6 +62,14 @@ func newQueue(f *Feed, at Position) *queue {
 // behind reports whether the partition is known to have records left to fetch.
 func (q *queue) behind() bool { return q.end > max(q.next, q.emptyUpTo) }
 
+// budgeted is the size of what the queue holds, but for what it has borrowed.
+func (q *queue) budgeted() int {
+	if q.holdsOversized() {
+		return q.size - q.chunks[len(q.chunks)-1].size
+	}
+	return q.size
+}
+
 // uncommitted reports whether any offset is fetched and not committed, even one with no record.
 func (q *queue) uncommitted() bool { return q.next > q.committed }
 
@@ -73,14 +82,14 @@ func (q *queue) pendingBytes() int64 {
 	return int64(q.size) + unfetched*int64(q.recordSize)
 }
 
-func (q *queue) push(c recordbatch.Chunk) {
+func (q *queue) push(c recordbatch.Chunk, oversized bool) {
 	q.next = c.Next
 	q.epochs = q.epochs.Since(q.committed)
 	for _, term := range c.Epochs {
 		q.epochs = q.epochs.With(term)
 	}
 	if len(c.Records) > 0 {
-		q.chunks = append(q.chunks, chunk{records: c.Records, size: c.Size, recordSize: c.Size / len(c.Records)})
+		q.chunks = append(q.chunks, chunk{records: c.Records, size: c.Size, recordSize: c.Size / len(c.Records), oversized: oversized})
 		q.grow(c.Size)
 	}
 }

@@ -50,7 +50,7 @@ func answer(b *Buffer, d Demand, recordBytes int) Result {
 		c.Size += recordBytes
 		c.Next++
 	}
-	return Result{Chunk: c}
+	return Result{Chunk: c, Limit: limit}
 }
 
 func smallRecords(sources.Partition) int { return testRecordBytes }
@@ -90,7 +90,7 @@ func TestSlowCommitsKeepBatchesFull(t *testing.T) {
 	for _, flushInterval := range []time.Duration{0, 5 * time.Minute} {
 		for _, takes := range []time.Duration{3 * time.Second, 30 * time.Second, 5 * time.Minute} {
 			synctest.Test(t, func(t *testing.T) {
-				b := New(testBatchBytes, 4*testBatchBytes)
+				b := newTestBuffer()
 				serve(t, b, smallRecords)
 				f := openLog(b, "orders", 3, endless)
 				write(t, f, flushInterval, takes)
@@ -104,7 +104,7 @@ func TestSlowCommitsKeepBatchesFull(t *testing.T) {
 
 func TestSlowTablesShareTheBufferEvenly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New(testBatchBytes, 4*testBatchBytes)
+		b := newTestBuffer()
 		serve(t, b, smallRecords)
 		keepWriting(t, openLog(b, "first", 1, endless), time.Minute, 7*time.Second)
 		time.Sleep(10 * time.Second)
@@ -118,7 +118,7 @@ func TestSlowTablesShareTheBufferEvenly(t *testing.T) {
 func TestFlushIntervalHoldsBesideABusyTable(t *testing.T) {
 	for _, takes := range []time.Duration{time.Second, 5 * time.Second, time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
-			b := New(testBatchBytes, 4*testBatchBytes)
+			b := newTestBuffer()
 			serve(t, b, smallRecords)
 			keepWriting(t, openLog(b, "busy", 1, endless), time.Minute, takes)
 			time.Sleep(3 * time.Second)

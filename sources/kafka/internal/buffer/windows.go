@@ -31,20 +31,21 @@ func (b *Buffer) assignWindows(now time.Time) {
 		if f.stalledFor(evictAfter, now) {
 			f.rewind()
 		}
+		f.reviewLoan(now)
 		switch {
 		case f.stalled(now):
 			f.leaveLine()
-			stalledBytes += f.size
-		case !f.behind():
+			stalledBytes += f.budgeted()
+		case !f.behind() || f.loan.waiting:
 			f.leaveLine()
-			usedBytes += max(f.size-b.floor(), 0)
+			usedBytes += max(f.budgeted()-b.floor(), 0)
 		default:
 			turnIsOver := f.window > 0 && b.exhausted && now.Sub(f.turnSince) > turnLength
 			if f.turnSince.IsZero() || turnIsOver {
 				f.joinLine(now)
 			}
 			behind = append(behind, f)
-			usedBytes += max(f.size, f.window)
+			usedBytes += max(f.budgeted(), f.window)
 		}
 	}
 	// Stalled memory counts for half as much again, so that a stall of every table stops well short of the budget.
@@ -61,7 +62,7 @@ func (b *Buffer) grantWindows(behind []*Feed, room int, now time.Time) {
 	refused := false
 	for _, f := range behind {
 		want := int(min(f.windowNeeded(), int64(b.maxWindow)))
-		extra := max(f.size, want) - max(f.size, f.window)
+		extra := max(f.budgeted(), want) - max(f.budgeted(), f.window)
 		entitled := want <= max(f.window, b.floor())
 		fits := extra <= room || extra == 0
 		switch {
@@ -71,6 +72,8 @@ func (b *Buffer) grantWindows(behind []*Feed, room int, now time.Time) {
 			}
 			f.window = want
 			room -= extra
+		case f.window == 0 && f.loan.granted(): // Others are waiting for the loan.
+			f.window = b.floor()
 		case f.window == 0:
 			refused = true
 			if f.sentAt.IsZero() && !f.ready() {
@@ -97,14 +100,23 @@ func (f *Feed) leaveLine() {
 func (f *Feed) behind() bool { return slices.ContainsFunc(f.queues, (*queue).behind) }
 
 // share is the part of the window for each partition that needs one.
-func (f *Feed) share() int {
-	active := 0
+func (f *Feed) share() int { return f.window / max(f.activePartitions(), 1) }
+
+func (f *Feed) activePartitions() (active int) {
 	for _, q := range f.queues {
 		if q.size > 0 || q.behind() {
 			active++
 		}
 	}
-	return f.window / max(active, 1)
+	return active
+}
+
+// budgeted is the size of what the table holds, but for what it has borrowed.
+func (f *Feed) budgeted() (bytes int) {
+	for _, q := range f.queues {
+		bytes += q.budgeted()
+	}
+	return bytes
 }
 
 // windowNeeded is a window that would take all of the backlog, with room for a bad estimate.

@@ -201,7 +201,8 @@ func (f *fetcher) decode(node int32, d buffer.Demand, response *kmsg.FetchRespon
 	if !hasBatches(response) {
 		return result
 	}
-	result.Chunk, result.DecodeErr = recordbatch.Decode(response, d.Offset, f.Buffer.DecodeLimit(d))
+	result.Limit = f.Buffer.DecodeLimit(d)
+	result.Chunk, result.DecodeErr = recordbatch.Decode(response, d.Offset, result.Limit)
 	for _, hook := range f.hooks {
 		hook.OnFetchBatchRead(kgo.BrokerMetadata{NodeID: node}, d.Partition.Topic, d.Partition.Number, result.Chunk.Metrics)
 	}

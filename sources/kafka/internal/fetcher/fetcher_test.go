@@ -28,7 +28,7 @@ func withLogs(metadata Metadata, ends ...int64) *fetcher {
 	for i, end := range ends {
 		positions = append(positions, buffer.Position{Partition: sources.Partition{Topic: "orders", Number: int32(i)}, End: end})
 	}
-	b := buffer.New(64<<20, 256<<20)
+	b := buffer.New(64<<20, 256<<20, buffer.NewOverdraft(0))
 	b.Open("orders", positions, nil)
 	return &fetcher{Config: Config{Buffer: b, Metadata: metadata}, busy: map[connection]bool{}}
 }
