@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -156,4 +157,25 @@ func TestRebuildIsNoAnswerToALikelyRename(t *testing.T) {
 		r.Stops(control.ReasonSchemaDrift)
 		assert.Contains(t, rebuildPeople(r, 3), "resume it first")
 	})
+}
+
+func TestTheStatusOffersARebuildThatIsNotRefused(t *testing.T) {
+	for _, mode := range []string{"upsert", "soft_delete", "append"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t, rig.DuckDB)
+			r.Configure("write_mode: " + mode)
+			insert(r, r.Writer(people), 1, 3)
+			r.Flows()
+			r.Stop()
+			recreate(r)
+			r.Stops(control.ReasonStateLost)
+			r.Resume("--restart")
+			r.Flows()
+
+			_, offer, _ := strings.Cut(r.Status().Tables[0].Incomplete[0], "run: driftgate ")
+			assert.Equal(t, mode != "upsert", strings.HasSuffix(offer, "--force"), offer)
+			r.Command(0, strings.Fields(offer)...)
+		})
+	}
 }

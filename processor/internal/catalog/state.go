@@ -251,6 +251,17 @@ func (s *State) UnloggedRows() []string {
 	return append(slices.Clip(s.Unlogged), "the rows that were loaded from files")
 }
 
+// LostBySnapshot says what the table has that a snapshot of its source does not, or is empty.
+func (s *State) LostBySnapshot() string {
+	switch s.Mode() {
+	case policy.Append:
+		return "the history of its rows"
+	case policy.SoftDelete:
+		return "the rows that are marked as deleted"
+	}
+	return ""
+}
+
 // SlotOf returns the slot of a column of this entry's shape, and whether the shape has it.
 func (e *Entry) SlotOf(c schemas.Column) (SlotID, bool) {
 	if i := e.Shape.Index(c); i >= 0 {

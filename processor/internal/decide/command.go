@@ -93,6 +93,6 @@ func (c command) replay() Decision {
 	if why == "" {
 		why = "the dead-letter topic no longer has them"
 	}
-	return c.refuse(fmt.Sprintf("%s; %d are still rejected: %s; if that cannot be mended, run: %s --from-snapshot",
-		summary, c.DeadLetters, why, c.report().RebuildCommand()))
+	return c.refuse(fmt.Sprintf("%s; %d are still rejected: %s; if that cannot change, the table stays behind its source; %s",
+		summary, c.DeadLetters, why, c.report().Mending(c.State)))
 }

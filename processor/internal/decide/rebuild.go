@@ -9,7 +9,6 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/report"
-	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -114,11 +113,8 @@ func (c command) lacking() []string {
 	if !c.task.Command.FromSnapshot {
 		return slices.Concat(c.State.UnloggedRows(), c.expiredRecords())
 	}
-	switch c.State.Mode() {
-	case policy.Append:
-		return []string{"the history of its rows"}
-	case policy.SoftDelete:
-		return []string{"the rows that are marked as deleted"}
+	if lost := c.State.LostBySnapshot(); lost != "" {
+		return []string{lost}
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 			gaps = append(gaps, "partitions were added to "+topic+", and an earlier record came after later ones, so a row may have an old value")
 		}
 		for _, gap := range gaps {
-			health.Incomplete = append(health.Incomplete, fmt.Sprintf("%s; to mend that, run: %s --from-snapshot", gap, t.RebuildCommand()))
+			health.Incomplete = append(health.Incomplete, gap+"; "+t.Mending(state))
 		}
 	}
 	if rebuild := state.Rebuild; rebuild != nil {
@@ -58,6 +58,14 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 	m := t.about(control.TableStatus)
 	m.Health = health
 	return m
+}
+
+// Mending says how a table gets the source's rows again. A rebuild that would lose history must be forced.
+func (t Table) Mending(state *catalog.State) string {
+	if lost := state.LostBySnapshot(); lost != "" {
+		return fmt.Sprintf("to mend that, giving up %s, run: %s --from-snapshot --force", lost, t.RebuildCommand())
+	}
+	return fmt.Sprintf("to mend that, run: %s --from-snapshot", t.RebuildCommand())
 }
 
 // LoggedStatus returns what the control topic last said of a table's health.
