@@ -167,7 +167,7 @@ func testRowsAmongDDL(f *fixture) {
 
 func testRefusedRowSteps(f *fixture) {
 	f.selector()
-	f.blocked(removeRows(sinks.Selection{}))
+	_ = f.blocked(removeRows(sinks.Selection{}))
 	f.createItems(insert("1", "a"))
 	f.alter(sinks.Step{Kind: sinks.AddColumn, Column: f.column("n", integer)})
 	name := sinks.Assignment{Column: f.column("name", text), Value: "b"}

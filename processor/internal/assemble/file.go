@@ -45,6 +45,8 @@ type File struct {
 	Records int
 }
 
+var _ Input = (*File)(nil)
+
 // NewFile returns the input of a file whose records have one plan and one binding.
 func NewFile(blocks Blocks, plan *decode.Plan, rows *fold.Binding) *File {
 	return &File{

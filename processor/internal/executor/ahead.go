@@ -53,7 +53,8 @@ type decodedAhead struct {
 // take returns the transaction if a job can commit it next, or nil.
 func (a *decodedAhead) take(job *Job, committed *order.Progress) *assemble.Txn {
 	txn := a.txn
-	if txn == nil || txn.From != committed || a.job != job && !(job.splitter.active() && txn.OnlyRows()) {
+	usable := txn != nil && txn.From == committed && (a.job == job || job.splitter.active() && txn.OnlyRows())
+	if !usable {
 		a.drop()
 		return nil
 	}

@@ -52,8 +52,8 @@ func (s *site) failWhile(failing *atomic.Bool, kind memsink.Call, err error) (cl
 }
 
 func (s *site) count(what string) int {
-	s.story.mu.Lock()
-	defer s.story.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.seen[what]
 }
 
