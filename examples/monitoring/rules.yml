@@ -45,6 +45,14 @@ groups:
           summary: "{{ $labels.pipeline }} cannot reach the {{ $labels.component }}"
           command: driftgate doctor
 
+      - alert: DriftgateSourceSilent
+        expr: max by (pipeline) (driftgate_source_silent) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A connector of {{ $labels.pipeline }} has stopped sending heartbeats"
+          command: driftgate pipeline show {{ $labels.pipeline }}
+
       - alert: DriftgateBehind
         expr: |
           max by (pipeline, table) (driftgate_freshness_seconds) > 900

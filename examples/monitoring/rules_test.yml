@@ -35,6 +35,21 @@ tests:
           - exp_labels: {severity: warning, pipeline: shop}
             exp_annotations: {summary: shop was paused by hand over 4 hours ago, command: driftgate pipeline show shop}
 
+  - name: a silent connector is one alert, until it is heard again
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_source_silent{instance="a", pipeline="shop"}', values: 0x4 1x9 0x5}
+      - {series: 'driftgate_source_silent{instance="b", pipeline="shop"}', values: 0x4 1x9 0x5}
+      - {series: 'driftgate_source_silent{instance="a", pipeline="idle"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DriftgateSourceSilent}
+      - eval_time: 7m
+        alertname: DriftgateSourceSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop}
+            exp_annotations: {summary: A connector of shop has stopped sending heartbeats, command: driftgate pipeline show shop}
+      - {eval_time: 16m, alertname: DriftgateSourceSilent}
+
   - name: retention warns while there is time
     interval: 1m
     input_series:

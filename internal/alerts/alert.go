@@ -21,6 +21,9 @@ const (
 	Reject    Event = "reject"
 	Resume    Event = "resume"
 	Retention Event = "retention"
+	// Silent and SilenceEnded tell of a connector that has stopped sending heartbeats.
+	Silent       Event = "silent"
+	SilenceEnded Event = "silence_ended"
 )
 
 // Alert is one entry of a webhook's request.
@@ -63,6 +66,10 @@ func (open translator) translate(m control.Message) (Alert, bool) {
 	case m.Type == control.Notice && m.Reason == control.ReasonRetention && m.ID != "":
 		stop.ID = m.Stop // it may be another pipeline's
 		return alertOf(Retention, m.ID, m, stop), true
+	case m.Type == control.Notice && m.Reason == control.ReasonSilent && m.ID != "":
+		return alertOf(Silent, m.ID, m, control.Message{}), true
+	case m.Type == control.Notice && m.Reason == control.ReasonSilenceEnded && m.ID != "":
+		return alertOf(SilenceEnded, m.ID, m, control.Message{}), true
 	case m.Type == control.SchemaDrift && m.Action == policy.Reject && m.ID != "":
 		return alertOf(Reject, m.ID, m, control.Message{Drift: m.ID, Reason: control.ReasonSchemaDrift}), true
 	case m.Type == control.Notice && m.Action == policy.Reject && m.ID != "":

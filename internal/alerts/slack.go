@@ -41,6 +41,7 @@ var (
 	slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 	headlines    = map[Event]string{
 		Pause: "paused", Fail: "failed", Reject: "is rejecting records", Resume: "resumed", Retention: "will soon lose records to retention",
+		Silent: "has a silent connector", SilenceEnded: "is no longer silent",
 	}
 )
 

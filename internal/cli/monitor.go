@@ -187,6 +187,9 @@ func notesOn(s status.Pipeline) (notes []string) {
 	for _, outage := range s.Outages {
 		add(outage.Component + ": " + outage.Summary)
 	}
+	for _, silence := range s.Silences {
+		add(silence)
+	}
 	return append(notes, groupNotes(s)...)
 }
 

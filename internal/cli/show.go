@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/heartbeat"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -84,6 +85,9 @@ func (p *printer) details(d details) {
 	p.linef("%s  %s  %s -> %s, %s", styled{bold, d.Name}, stateCell(d.Status), d.Source, d.Destination, count(len(d.Members), "member"))
 	for _, outage := range d.Outages {
 		p.linef("  %s cannot reach the %s: %s", outage.Member, outage.Component, outage.Summary)
+	}
+	for _, silence := range d.Silences {
+		p.linef("  %s; %s", silence, heartbeat.Advice)
 	}
 	for _, note := range groupNotes(d.Pipeline) {
 		p.linef("  %s", note)

@@ -11,10 +11,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/heartbeat"
 	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/sources/kafka"
 )
+
+// heartbeatPatience keeps a heartbeat topic that has no leader from holding up a status.
+const heartbeatPatience = 2 * time.Second
 
 // Cluster is one process's connection to Kafka: the control topic's follower, and what else commands ask of the brokers.
 type Cluster struct {
@@ -25,6 +29,7 @@ type Cluster struct {
 	config  *config.Config
 	options []kgo.Opt
 	client  *kgo.Client
+	reader  *kafka.Reader
 }
 
 // Connect starts to follow the control topic, and does not wait for a broker. See control.Follow for observe.
@@ -49,17 +54,24 @@ func connect(c *config.Config, follow func(context.Context, control.Log) *contro
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	log, err := kafka.NewControlLog(options, c.ControlTopic, logOptions...)
+	reader, err := kafka.NewReader(options)
 	if err != nil {
 		client.Close()
 		return nil, err
 	}
+	log, err := kafka.NewControlLog(options, c.ControlTopic, logOptions...)
+	if err != nil {
+		_ = reader.Close() // it never fails
+		client.Close()
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &Cluster{Control: follow(ctx, log), config: c, options: options, client: client}
+	k := &Cluster{Control: follow(ctx, log), config: c, options: options, client: client, reader: reader}
 	k.Close = sync.OnceFunc(func() {
 		cancel()
 		<-k.Control.Done()
 		_ = log.Close() // nothing is left to write
+		_ = reader.Close()
 		client.Close()
 	})
 	return k, nil
@@ -86,6 +98,11 @@ func (k *Cluster) Topics(ctx context.Context, p *config.Pipeline) ([]string, err
 	return slices.DeleteFunc(topics.Names(), func(topic string) bool { return !reads(topic) }), nil
 }
 
+// Heartbeats says whether a pipeline's connectors are alive.
+func (k *Cluster) Heartbeats(ctx context.Context, p *config.Pipeline) ([]heartbeat.Connector, error) {
+	return heartbeat.Probe{Config: k.config, Admin: kadm.NewClient(k.client), Reader: k.reader}.Look(ctx, p)
+}
+
 // DeadLetters returns a pipeline's dead-letter topic, for the caller to close.
 func (k *Cluster) DeadLetters(p *config.Pipeline) (*kafka.DeadLetters, error) {
 	return kafka.NewDeadLetters(k.options, p.DeadLetterTopic)
@@ -105,10 +122,15 @@ func (k *Cluster) Status(ctx context.Context, p *config.Pipeline) (s status.Pipe
 	if err != nil {
 		return s, err
 	}
+	looking, cancel := context.WithTimeout(ctx, heartbeatPatience)
+	defer cancel()
+	connectors, _ := k.Heartbeats(looking, p) // without them, the members' word counts
 	// Reading the log second means that a lag of 0 never comes with a stale picture of the stops.
 	if err := k.Control.Sync(ctx); err != nil {
 		return s, err
 	}
-	err = k.View(ctx, func(state *control.State) { s = status.Of(p, state, group, status.Self{}) })
+	err = k.View(ctx, func(state *control.State) {
+		s = status.Of(p, state, group, status.Self{Connectors: connectors})
+	})
 	return s, err
 }

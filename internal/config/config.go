@@ -91,6 +91,7 @@ type Pipeline struct {
 	Sink            Sink          `yaml:"sink" required:"true" doc:"The warehouse."`
 	StartFrom       StartFrom     `yaml:"start_from" doc:"Where the first start reads: earliest (default), a time, or group:NAME."`
 	FlushInterval   time.Duration `yaml:"flush_interval" doc:"How long to gather a table's records before writing them. Default: 5m for snowflake and bigquery, else 0s."`
+	SourceSilence   Silence       `yaml:"source_silence" doc:"How long a connector that has sent heartbeats may send nothing: a duration, off, or auto (default), which is at least 10m."`
 	PauseGroups     []string      `yaml:"pause_groups" doc:"Other consumer groups that stop and go on with this pipeline."`
 	DeadLetterTopic string        `yaml:"dead_letter_topic" doc:"Where rejected records go. Default: NAME.dlq."`
 	Debezium        Debezium      `yaml:"debezium" doc:"Connector settings that the records do not reveal."`
@@ -102,6 +103,7 @@ type Debezium struct {
 	BinaryHandlingMode          string `yaml:"binary_handling_mode" enum:"bytes,base64,base64-url-safe,hex" doc:"The connector's binary.handling.mode. Default: bytes."`
 	UnavailableValuePlaceholder string `yaml:"unavailable_value_placeholder" doc:"The connector's unavailable.value.placeholder."`
 	DeletedField                string `yaml:"deleted_field" doc:"The name that a transform has given to __deleted in flattened records."`
+	HeartbeatTopic              string `yaml:"heartbeat_topic" doc:"The connector's heartbeat topic, where it is not __debezium-heartbeat.PREFIX for the prefix of the pipeline's topics."`
 	NotificationTopic           string `yaml:"notification_topic" doc:"The connector's notification.sink.topic.name. With it, a rebuild from a snapshot swaps by itself."`
 }
 

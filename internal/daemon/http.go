@@ -104,7 +104,7 @@ func (d *Daemon) pipeline(name string) *pipeline {
 func (p *pipeline) status(ctx context.Context) (s status.Pipeline) {
 	k := p.daemon.cluster
 	group, err := k.Group(ctx, p.config)
-	self := status.Self{Member: p.daemon.options.Member, Outages: p.outages()}
+	self := status.Self{Member: p.daemon.options.Member, Outages: p.outages(), Connectors: p.connectors()}
 	if err != nil {
 		group = p.lastKnownGroup()
 		self.LagStale = true

@@ -52,6 +52,9 @@ func (d *Daemon) awaitIdle(ctx context.Context) []Result {
 		results := d.idleResults(ctx)
 		after, _ := d.Control().View(func(*control.State) {})
 		if results != nil && after == changed {
+			for _, p := range d.pipelines { // a short run can end before the watcher's next look
+				p.lookAtHeartbeats(ctx)
+			}
 			return results
 		}
 		if changed = nil; results != nil {

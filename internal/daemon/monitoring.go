@@ -36,6 +36,7 @@ func (d *Daemon) monitor() (stop func()) {
 	running.Go(func() { d.page.Run(ctx) })
 	for _, p := range d.pipelines {
 		running.Go(func() { p.watchRetention(ctx) })
+		running.Go(func() { p.watchHeartbeats(ctx) })
 	}
 	return func() {
 		cancel()
@@ -75,7 +76,7 @@ func (d *Daemon) members(ctx context.Context, pipeline string) (names []string, 
 func (d *Daemon) snapshot() (all []metrics.Pipeline) {
 	for _, p := range d.pipelines {
 		s := metrics.Pipeline{Group: p.config.Group, Held: p.tables()}
-		group, self := p.lastKnownGroup(), status.Self{Member: d.options.Member, Outages: p.outages()}
+		group, self := p.lastKnownGroup(), status.Self{Member: d.options.Member, Outages: p.outages(), Connectors: p.connectors()}
 		if _, ready := d.Control().View(func(state *control.State) { s.Status = status.Of(p.config, state, group, self) }); !ready {
 			self.Outages["broker"] = cmp.Or(self.Outages["broker"], "the control topic has not been read")
 			s.Status = status.Of(p.config, new(control.State), group, self)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/heartbeat"
 	"github.com/driftgate/driftgate/processor"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
@@ -33,6 +34,10 @@ type pipeline struct {
 	events atomic.Int64
 	// waiting has, by table, the time of the oldest record that the subscriber has not fetched.
 	waiting atomic.Pointer[map[string]unfetched]
+	// heartbeats is the last look at the connectors that succeeded.
+	heartbeats atomic.Pointer[[]heartbeat.Connector]
+	// brokersFailed is when such a look last found the brokers out of reach, in milliseconds since 1970.
+	brokersFailed atomic.Int64
 }
 
 type flow struct {

@@ -56,7 +56,7 @@ func (d *doctor) checkTopics(p *config.Pipeline) (readable []string) {
 	var forbidden []string
 	for _, name := range d.topics.Names() {
 		switch topic := d.topics[name]; {
-		case !reads(name):
+		case !reads(name), strings.HasPrefix(name, "__"): // the subscriber takes those for Kafka's own
 		case lacks(topic.AuthorizedOperations, kadm.OpRead):
 			forbidden = append(forbidden, name)
 		default:

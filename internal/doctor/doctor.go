@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/sources/kafka"
 )
 
 // Level says how bad a finding is.
@@ -51,6 +52,7 @@ type doctor struct {
 	options  []kgo.Opt
 	client   *kgo.Client
 	admin    *kadm.Client
+	reader   *kafka.Reader
 	registry *registry.Client
 	// topics is nil if Kafka cannot be reached, and subjects if the registry cannot.
 	topics   kadm.TopicDetails
@@ -79,6 +81,10 @@ func Run(ctx context.Context, c *config.Config) (_ []Finding, err error) {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
 	defer d.client.Close()
+	if d.reader, err = kafka.NewReader(d.options); err != nil {
+		return nil, err
+	}
+	defer d.reader.Close()
 	d.admin = kadm.NewClient(d.client)
 	if d.checkBrokers(ctx); d.topics != nil {
 		d.checkOwnTopic(ctx, "control_topic", c.ControlTopic)
@@ -104,6 +110,9 @@ func (d *doctor) checkPipeline(ctx context.Context, p *config.Pipeline) {
 	}
 	tables := d.checkSchemas(ctx, p, topics)
 	d.checkNames(p, topics, tables)
+	if d.topics != nil {
+		d.checkHeartbeats(ctx, p, tables)
+	}
 	d.checkLosses(tables)
 	d.checkSink(ctx, p, tables)
 }

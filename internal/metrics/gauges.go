@@ -28,6 +28,8 @@ var (
 	tableState    = describe("table_state", "1, for the table's present state.", "table", "state")
 	stopSince     = describe("stop_start_timestamp_seconds", "When an open stop began.", "table", "reason", "action")
 	outage        = describe("outage", "1 while this member cannot reach a service, and otherwise 0.", "component")
+	sourceSilent  = describe("source_silent", "1 while a connector has stopped sending heartbeats, and otherwise 0.")
+	lastHeartbeat = describe("heartbeat_timestamp_seconds", "When a connector sent its last heartbeat.", "topic")
 	lag           = describe("lag_records", "Offsets that are in Kafka and not yet in the warehouse.", "group", "table", "topic", "partition")
 	freshness     = describe("freshness_seconds", "The age of the oldest record that is not yet written, or 0 if there is none.", "table")
 	retentionLeft = describe("retention_left_seconds", "Time until Kafka may remove a record that is not yet written.", "table")
@@ -39,7 +41,7 @@ var (
 type gauges func() []Pipeline
 
 func (gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{pipelineState, tableState, stopSince, outage, lag, freshness, retentionLeft, retention, deadLetters} {
+	for _, d := range []*prometheus.Desc{pipelineState, tableState, stopSince, outage, sourceSilent, lastHeartbeat, lag, freshness, retentionLeft, retention, deadLetters} {
 		out <- d
 	}
 }
@@ -73,6 +75,12 @@ func (s scrape) pipeline() {
 	for _, component := range []string{"broker", "registry", "warehouse"} {
 		down := slices.ContainsFunc(s.Status.Outages, func(o status.Outage) bool { return o.Component == component })
 		s.set(outage, oneIf(down), component)
+	}
+	s.set(sourceSilent, oneIf(len(s.Status.Silences) > 0))
+	for _, c := range s.Status.Heartbeats {
+		if !c.Last.IsZero() {
+			s.set(lastHeartbeat, float64(c.Last.Unix()), c.Topic)
+		}
 	}
 	seen := map[[3]string]bool{}
 	for _, stop := range s.Status.Stops {

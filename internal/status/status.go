@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/heartbeat"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sources/kafka"
@@ -29,13 +30,15 @@ const (
 	Stopped State = "stopped"
 	// Retrying means that a live member cannot reach a service.
 	Retrying State = "retrying"
+	// Silent means that a connector has stopped sending heartbeats.
+	Silent State = "silent"
 	// Degraded means that a table has dead letters, and Incomplete that one lacks history.
 	Degraded   State = "degraded"
 	Incomplete State = "incomplete"
 	Running    State = "running"
 )
 
-// Pipeline is one entry of `driftgate monitor --json` and of /status. No list in it is nil.
+// Pipeline is one entry of `driftgate monitor --json` and of /status. No list in it is null.
 type Pipeline struct {
 	Name        string `json:"name"`
 	Source      string `json:"source"`
@@ -52,6 +55,10 @@ type Pipeline struct {
 	Tables  []Table           `json:"tables"`
 	Members []Member          `json:"members"`
 	Outages []Outage          `json:"outages"`
+	// Heartbeats has each connector that has a heartbeat topic.
+	Heartbeats []heartbeat.Connector `json:"heartbeats"`
+	// Silences words those that are silent, also where another Status comes first.
+	Silences []string `json:"silences,omitempty"`
 	// PauseGroups are the other groups that the pipeline's open stops name.
 	PauseGroups []PauseGroup `json:"pause_groups"`
 	// PoliciesDiffer is set when the live members do not all have one policy.
@@ -103,10 +110,12 @@ type Self struct {
 	Outages map[string]string
 	// LagStale says that the brokers did not describe the group, so that it has only what the member last saw.
 	LagStale bool
+	// Connectors are what the caller has seen of the heartbeats.
+	Connectors []heartbeat.Connector
 }
 
 // Of works out a pipeline's status. The result shares nothing that state will
-// change. Self is zero unless the caller is a member.
+// change. Self has only Connectors, unless the caller is a member.
 func Of(p *config.Pipeline, state *control.State, group kafka.GroupStatus, self Self) Pipeline {
 	own := state.Pipeline(p.Name)
 	s := Pipeline{Name: p.Name, Source: p.Source(), Destination: destination(p.Sink), Stops: Stops(p, state), PauseGroups: pauseGroups(own)}
@@ -120,6 +129,7 @@ func Of(p *config.Pipeline, state *control.State, group kafka.GroupStatus, self 
 	}
 	s.QueuedCommands = len(commands)
 	s.Status, s.Reason = s.judge(s.Stops, s.Tables)
+	s.addHeartbeats(p, own, self)
 	return s
 }
 

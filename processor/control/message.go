@@ -78,6 +78,9 @@ const (
 	ReasonFileLoaded  Reason = "FILE_LOADED"
 	ReasonRebuilt     Reason = "TABLE_REBUILT"
 	ReasonRetention   Reason = "RETENTION_NEAR"
+	// ReasonSilent begins a connector's silence, and ReasonSilenceEnded ends it.
+	ReasonSilent       Reason = "SOURCE_SILENT"
+	ReasonSilenceEnded Reason = "SILENCE_ENDED"
 )
 
 // Message is one entry of the control topic. Each Type uses a few of the fields.

@@ -53,6 +53,8 @@ type Pipeline struct {
 	Acks map[string][]string
 	// FirstTables are the tables that were present at the pipeline's first start.
 	FirstTables []string
+	// Silence is the last notice that began or ended a connector's silence.
+	Silence Message `json:",omitzero"`
 
 	past
 }
@@ -177,6 +179,10 @@ func (p *Pipeline) report(m Message) {
 		p.Outages = slices.DeleteFunc(p.Outages, func(o Message) bool { return o.By == m.By && o.Component == m.Component })
 		if m.Summary != "" {
 			p.Outages = append(p.Outages, m)
+		}
+	case Notice:
+		if m.Reason == ReasonSilent || m.Reason == ReasonSilenceEnded {
+			p.Silence = m
 		}
 	case Ack:
 		if p.stop(m.Stop) >= 0 && !slices.Contains(p.Acks[m.Stop], m.Group) {

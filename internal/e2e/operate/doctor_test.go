@@ -49,7 +49,8 @@ func TestDoctorWarnsAndChangesNothing(t *testing.T) {
 		keepFor(r, w.Topic, time.Hour)
 
 		found := diagnose(r, 0)
-		assert.Len(t, found, 4)
+		assert.Len(t, found, 5)
+		assert.Equal(t, []string{w.Topic}, found["note heartbeats"].Objects)
 		assert.Equal(t, []string{"shop.public.people-value"}, found["warning compatibility"].Objects)
 		assert.Contains(t, found["warning compatibility"].Summary, "BACKWARD, so a breaking change will stop Debezium")
 		assert.Equal(t, []string{"public.people.tier"}, found["warning null_as_default"].Objects)
@@ -68,7 +69,7 @@ func TestDoctorWarnsAndChangesNothing(t *testing.T) {
 		}
 
 		r.Flows()
-		assert.Len(t, diagnose(r, 0), 4, "beside a running member")
+		assert.Len(t, diagnose(r, 0), 5, "beside a running member")
 	})
 }
 

@@ -2,7 +2,9 @@ package security
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -63,4 +65,39 @@ func TestLeastACLs(t *testing.T) {
 	s.run(0, "pipeline", "resume", rig.Pipeline, "--accept")
 	as("member")
 	s.run(0, "run", "--until-idle")
+}
+
+func TestSilenceNeedsOnlyTheMemberToReadTheHeartbeats(t *testing.T) {
+	t.Parallel()
+	const beats = "__debezium-heartbeat.shop"
+	s := newSite(t)
+	member := slices.Concat(allow(topic, "shop.", read, describeConfigs), allow(group, rig.Pipeline, read),
+		allow(topic, controlTopic, read, write, create), allow(topic, deadLetterTopic, read, write, create))
+	s.requireLogin(kfake.EnableACLs(), user("hidden", member), user("barred", member, allow(topic, beats, describe)), user("reader", member, allow(topic, beats, read)))
+	as := func(name string) {
+		s.kafka = "sasl: {mechanism: plain, username: " + name + ", password: " + s.fromEnv("PASSWORD", password) + "}"
+	}
+	s.policy = "source_silence: 10s"
+	long := time.Now().Add(-time.Hour)
+	s.Connector.Now = func() time.Time { return long }
+	s.Send(0, s.Writer(people).Insert(debeziumsim.Row{1, "Oslo"}))
+	s.CreateTopic(beats)
+	s.Send(0, &kgo.Record{Topic: beats, Value: []byte("beat"), Timestamp: long})
+
+	findings := map[string]string{"hidden": "found no heartbeat topic", "barred": "may not read a heartbeat topic"}
+	for name, finding := range findings {
+		as(name)
+		s.run(0, "run", "--until-idle")
+		assert.NotContains(t, s.run(0, "events"), "heartbeat")
+		assert.NotContains(t, s.run(0, "monitor"), "heartbeat")
+		assert.Contains(t, s.run(0, "doctor"), finding)
+	}
+
+	as("reader")
+	_, stop := s.start()
+	defer stop()
+	for name := range findings {
+		as(name)
+		s.Await("the member's word", func() bool { return strings.Contains(s.run(0, "monitor"), "● silent") })
+	}
 }
