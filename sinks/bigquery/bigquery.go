@@ -30,7 +30,8 @@ type Config struct {
 	Endpoint string
 }
 
-// Sink is one BigQuery project. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Metered.
+// Sink is one BigQuery project. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter,
+// a sinks.RowSelector and a sinks.Metered.
 type Sink interface {
 	sinks.Sink
 	sinks.Querier

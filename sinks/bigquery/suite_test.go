@@ -21,12 +21,16 @@ import (
 
 // emulatorGaps are the tests that only the real service can run.
 var emulatorGaps = map[string]string{
-	"Types/decimal(38,0)":                     narrowDecimals,
-	"Types/decimal(38,38)":                    narrowDecimals,
-	"Retype/decimal(10,2) to decimal of 1.25": "the emulator prints a NUMERIC with trailing zeros",
+	"Types/decimal(38,0)":                         narrowDecimals,
+	"Types/decimal(38,38)":                        narrowDecimals,
+	"Retype/decimal(10,2) to decimal of 1.25":     trailingZeros,
+	"CopiedValues/decimal(10,2) to decimal(65,2)": trailingZeros,
 }
 
-const narrowDecimals = "the emulator's BIGNUMERIC is decimal(38,18)"
+const (
+	narrowDecimals = "the emulator's BIGNUMERIC is decimal(38,18)"
+	trailingZeros  = "the emulator prints a NUMERIC with trailing zeros"
+)
 
 func TestSuite(t *testing.T) {
 	config, skip := Config{Project: os.Getenv("DRIFTGATE_TEST_BIGQUERY_PROJECT")}, map[string]string{}

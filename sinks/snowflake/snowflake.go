@@ -20,7 +20,8 @@ import (
 // spareConnections serve claims and DDL while every transaction holds one.
 const spareConnections = 4
 
-// Sink is one Snowflake database. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter and a sinks.Metered.
+// Sink is one Snowflake database. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter,
+// a sinks.RowSelector and a sinks.Metered.
 type Sink interface {
 	sinks.Sink
 	sinks.Querier

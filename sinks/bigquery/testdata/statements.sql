@@ -4,6 +4,9 @@ CREATE TABLE `shop`.`items` (`a` INT64, `it_s__p1_4af89f5da0` STRING) CLUSTER BY
 ALTER TABLE `shop`.`items` ADD COLUMN `a` INT64, ADD COLUMN `it_s__p1_4af89f5da0` STRING
 UPDATE `shop`.`items` AS _dg_row SET `a` = CAST('1' AS INT64), `it_s__p1_4af89f5da0` = 'it\'s\n\\' WHERE TRUE
 ALTER TABLE `shop`.`items` DROP COLUMN `a`, DROP COLUMN `it_s__p1_4af89f5da0`
+-- update and remove rows
+UPDATE `shop`.`items` AS _dg_row SET `it_s__p1_4af89f5da0` = `c`, `a` = CAST('1' AS INT64) WHERE (`_dg_position` IS NULL OR `_dg_position` < FROM_HEX('0080')) AND `_dg_source` = 'it\'s' AND `_dg_unavailable` IS NOT NULL AND NOT COALESCE(`_dg_deleted`, FALSE)
+DELETE FROM `shop`.`items` WHERE (`_dg_position` IS NULL OR `_dg_position` < FROM_HEX('0080')) AND `_dg_source` = 'it\'s' AND `_dg_unavailable` IS NOT NULL AND NOT COALESCE(`_dg_deleted`, FALSE)
 -- rename and drop
 ALTER TABLE `shop`.`items` RENAME TO `other`
 DROP TABLE IF EXISTS `shop`.`items`

@@ -102,7 +102,7 @@ func (c conn) carryOut(ctx context.Context, lease sinks.Lease, open intent, resu
 		if err != nil {
 			return c.failed(ctx, lease, open, &Refusal{Reason: err.Error()})
 		}
-		if kind := a[0].Kind; kind == sinks.FillColumn || kind == copyColumn {
+		if a.isDML() {
 			err = c.fenced(ctx, record, change(sql))
 		} else if err = c.defineOnce(ctx, a[0], sql, resumed); err == nil {
 			if err := c.fenced(ctx, record); err != nil {
@@ -116,10 +116,18 @@ func (c conn) carryOut(ctx context.Context, lease sinks.Lease, open intent, resu
 	return nil
 }
 
+// isDML reports whether an action commits together with the record of it, and so takes effect exactly once.
+func (a action) isDML() bool {
+	return slices.Contains([]sinks.StepKind{sinks.FillColumn, copyColumn, sinks.UpdateRows, sinks.RemoveRows}, a[0].Kind)
+}
+
 // failed withdraws an intent whose first action is refused. Any other stays open.
 func (c conn) failed(ctx context.Context, lease sinks.Lease, open intent, err error) error {
 	step := open.Actions[open.Done][0]
 	refusal, refused := errors.AsType[*Refusal](err)
+	if bad, ok := errors.AsType[*sinks.DataError](err); ok {
+		refusal, refused = &Refusal{Reason: bad.Reason}, true
+	}
 	switch {
 	case errors.Is(err, sinks.ErrFenced):
 		return err

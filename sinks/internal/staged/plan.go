@@ -20,6 +20,8 @@ type draft struct {
 	stored sinks.Name
 	// values has, for each column, an expression over the stored rows.
 	values []string
+	// kept has the conditions that a stored row must meet to be there still.
+	kept []string
 	// wanted is the clustering to have at the end.
 	wanted []string
 }
@@ -98,6 +100,8 @@ func (p *planner) add(ctx context.Context, s sinks.Step, d *draft) error {
 	case s.Kind == sinks.SetKey:
 		d.wanted = p.sql.clustering(d.Columns, s.Key)
 		return p.checkKey(ctx, s, d)
+	case s.Kind == sinks.UpdateRows, s.Kind == sinks.RemoveRows:
+		return p.addForRows(ctx, s, d)
 	default:
 		return p.addForColumn(ctx, s, d)
 	}
@@ -137,11 +141,15 @@ func (p *planner) addForColumn(ctx context.Context, s sinks.Step, d *draft) erro
 		if place := p.uncluster(s.Table, d, at); place >= 0 {
 			d.wanted[place] = s.NewName
 		}
+		if place := slices.Index(d.Required, d.Columns[at].Name); place >= 0 {
+			d.Required[place] = s.NewName
+		}
 		d.Columns[at].Name = s.NewName
 	case s.Kind == sinks.DropColumn:
 		if place := p.uncluster(s.Table, d, at); place >= 0 {
 			d.wanted = slices.Delete(d.wanted, place, place+1)
 		}
+		d.Required = slices.DeleteFunc(d.Required, func(name string) bool { return name == d.Columns[at].Name })
 		d.Columns, d.values = slices.Delete(d.Columns, at, at+1), slices.Delete(d.values, at, at+1)
 	default:
 		return &Refusal{Reason: "this sink knows no such kind of step"}
@@ -186,7 +194,16 @@ func (p *planner) rows(d *draft, columns ...int) string {
 	for i, at := range columns {
 		values[i] = fmt.Sprintf("%s AS v%d", d.values[at], i)
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s) AS drafted", strings.Join(values, ", "), p.sql.aliased(d.stored))
+	return fmt.Sprintf("(SELECT %s FROM %s) AS drafted", strings.Join(values, ", "), p.storedRows(d))
+}
+
+// storedRows follows FROM in a query of the rows that no step has removed, and that meet the conditions.
+func (p *planner) storedRows(d *draft, conditions ...string) string {
+	conditions = slices.Concat(d.kept, conditions)
+	if len(conditions) == 0 {
+		return p.sql.aliased(d.stored)
+	}
+	return p.sql.aliased(d.stored) + " WHERE " + strings.Join(conditions, " AND ")
 }
 
 func (p *planner) checkLoss(ctx context.Context, s sinks.Step, d *draft, at int) error {

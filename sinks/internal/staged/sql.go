@@ -70,7 +70,7 @@ func (g generator) Statements(steps []sinks.Step) []string {
 	for _, s := range steps {
 		if s.Kind == sinks.RetypeColumn {
 			expanded = append(expanded, g.retypeSteps(s, g.Store(s.From), "column")...)
-		} else if s.Kind != sinks.SetKey {
+		} else if s.Kind != sinks.SetKey && (s.Kind != sinks.UpdateRows || len(s.Set) > 0) {
 			expanded = append(expanded, s)
 		}
 	}
@@ -155,6 +155,8 @@ func (g generator) statement(a action) (string, error) {
 		return g.AlterTable(s) + "RENAME TO " + g.dialect.RenameTarget(sinks.Name{Schema: s.Table.Schema, Table: s.NewName}), nil
 	case sinks.RetypeColumn:
 		return g.AlterColumn(s) + "SET DATA TYPE " + g.Native(s.Column.Type), nil
+	case sinks.UpdateRows, sinks.RemoveRows:
+		return g.rowStatement(s)
 	case copyColumn:
 		value := g.Convert(g.Quote(s.Source), s.From, s.Column.Type, g.Native(s.Column.Type))
 		return fmt.Sprintf("UPDATE %s SET %s = %s WHERE TRUE", g.aliased(s.Table), items[0], value), nil

@@ -39,7 +39,7 @@ DROP TABLE IF EXISTS _DG_META._DG_STAGE_X
 -- add, copy and swap
 SELECT pipeline, table_id, format_version, epoch, destination_schema, destination_table, state, progress, intent FROM "_DG_META"."_DG_TABLES" WHERE pipeline = ? AND table_id = ?
 DESCRIBE TABLE "SHOP"."ITEMS"
-SELECT CAST(v0 AS VARCHAR) FROM (SELECT "ID" AS v0 FROM "SHOP"."ITEMS" AS _dg_row) AS drafted WHERE v0 IS DISTINCT FROM CAST(CAST(v0 AS VARCHAR) AS NUMBER(19,0)) LIMIT 1
+SELECT 1 FROM (SELECT "ID" AS v0 FROM "SHOP"."ITEMS" AS _dg_row) AS drafted WHERE v0 IS DISTINCT FROM CAST(CAST(v0 AS VARCHAR) AS NUMBER(19,0)) LIMIT 1
 UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND TO_BINARY(COALESCE(progress, ''), 'UTF-8') = TO_BINARY(?, 'UTF-8') AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
 ALTER TABLE "SHOP"."ITEMS" ADD COLUMN "_DG_NEW_X" VARCHAR
 UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
@@ -53,3 +53,18 @@ ALTER TABLE "SHOP"."ITEMS" RENAME COLUMN "_DG_NEW_X" TO "ID"
 UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
 ALTER TABLE "SHOP"."ITEMS" DROP COLUMN "_DG_WAS_X"
 UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULL, destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, ''), state = NULLIF(?, ''), progress = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
+-- whether it has rows
+DESCRIBE TABLE "SHOP"."ITEMS"
+SELECT 1 FROM "SHOP"."ITEMS" WHERE TRUE LIMIT 1
+-- update and remove rows
+SELECT pipeline, table_id, format_version, epoch, destination_schema, destination_table, state, progress, intent FROM "_DG_META"."_DG_TABLES" WHERE pipeline = ? AND table_id = ?
+DESCRIBE TABLE "SHOP"."ITEMS"
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0)) AND TO_BINARY(COALESCE(progress, ''), 'UTF-8') = TO_BINARY(?, 'UTF-8') AND (SELECT COUNT(*) FROM "_DG_META"."_DG_TABLES" AS o WHERE LOWER(o.destination_schema) = LOWER(?) AND LOWER(o.destination_table) = LOWER(?) AND NOT (o.pipeline = ? AND o.table_id = ?)) = 0
+BEGIN
+UPDATE "SHOP"."ITEMS" AS _dg_row SET "ID" = 'a' WHERE TRUE
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULLIF(?, ''), destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
+COMMIT
+BEGIN
+DELETE FROM "SHOP"."ITEMS" WHERE TRUE
+UPDATE "_DG_META"."_DG_TABLES" SET epoch = epoch + 0, intent = NULL, destination_schema = NULLIF(?, ''), destination_table = NULLIF(?, ''), state = NULLIF(?, ''), progress = NULLIF(?, '') WHERE pipeline = ? AND table_id = ? AND epoch = CAST(? AS NUMBER(19,0))
+COMMIT

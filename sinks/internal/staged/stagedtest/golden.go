@@ -58,6 +58,10 @@ func Statements(d sinks.Dialect) (lines []string) {
 		sinks.Step{Kind: sinks.AddColumn, Column: a}, sinks.Step{Kind: sinks.FillColumn, Column: a, Value: "1"},
 		sinks.Step{Kind: sinks.AddColumn, Column: b}, sinks.Step{Kind: sinks.FillColumn, Column: b, Value: "it's\n\\"},
 		sinks.Step{Kind: sinks.DropColumn, Column: a}, sinks.Step{Kind: sinks.DropColumn, Column: b})
+	selected := sinks.Selection{Before: []byte{0, 0x80}, Source: "it's", Unavailable: true, Live: true}
+	show("update and remove rows",
+		sinks.Step{Kind: sinks.UpdateRows, Rows: selected, Set: []sinks.Assignment{{Column: b, From: d.Identifier("c")}, {Column: a, Value: "1"}}},
+		sinks.Step{Kind: sinks.RemoveRows, Rows: selected})
 	show("rename and drop", sinks.Step{Kind: sinks.RenameTable, NewName: d.Identifier("other")}, sinks.Step{Kind: sinks.DropTable})
 	show("integer to decimal", retype(integer, decimal(25, 0)))
 	show("more digits", retype(decimal(10, 2), decimal(38, 2)))
@@ -76,14 +80,16 @@ func Statements(d sinks.Dialect) (lines []string) {
 	return lines
 }
 
-// Requests takes a new table through a batch and a change of its key's type. It
-// returns what sent, which empties a record of requests, gave after each.
+// Requests takes a new table through a batch, a change of its key's type and a change of its rows.
+// It returns what sent, which empties a record of requests, gave after each.
 func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []string) {
 	ctx, id := t.Context(), sink.Dialect().Identifier
 	require.Implements(t, (*sinks.ProgressComparer)(nil), sink)
 	comparer := sink.(sinks.ProgressComparer)
 	require.Implements(t, (*sinks.Metered)(nil), sink)
 	require.True(t, sink.(sinks.Metered).Metered())
+	require.Implements(t, (*sinks.RowSelector)(nil), sink)
+	require.NotImplements(t, (*sinks.RowReader)(nil), sink, "a query for each record would be billed")
 	did := func(title string, err error) {
 		t.Helper()
 		require.NoError(t, err, title)
@@ -114,6 +120,12 @@ func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []stri
 
 	key.Type = text
 	did("add, copy and swap", comparer.AlterFrom(ctx, []byte("{}"), next, []sinks.Step{{Kind: sinks.RetypeColumn, Table: name, Column: key, From: integer}}))
+
+	_, err = sink.(sinks.RowSelector).HasRows(ctx, name, sinks.Selection{})
+	did("whether it has rows", err)
+	did("update and remove rows", comparer.AlterFrom(ctx, next.Progress, next, []sinks.Step{
+		{Kind: sinks.UpdateRows, Table: name, Set: []sinks.Assignment{{Column: key, Value: "a"}}}, {Kind: sinks.RemoveRows, Table: name},
+	}))
 	return lines
 }
 
