@@ -65,12 +65,12 @@ func TestADeletedFlagOfAnotherTypeStops(t *testing.T) {
 }
 
 func TestCloudEventsAreRefusedByName(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t, rig.Postgres)
-	replay(r, "pg-cloudevents")
-	summary := r.Stops(control.ReasonBadRecord).Summary
-	require.Contains(t, summary, "CloudEvents")
-	require.Contains(t, summary, "set the connector's value.converter to")
+	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
+		replay(r, "pg-cloudevents")
+		summary := r.Stops(control.ReasonBadRecord).Summary
+		require.Contains(t, summary, "CloudEvents")
+		require.Contains(t, summary, "set the connector's value.converter to")
+	})
 }
 
 func TestAnOutboxGetsANoticeWhoseAdviceKeepsEveryEvent(t *testing.T) {
