@@ -38,6 +38,8 @@ type Change struct {
 	Columns []ColumnChange
 	// Cascades is set if the table gets a foreign key that changes its rows, which the binlog does not show.
 	Cascades bool
+	// DropsForeignKey is set if it loses one, of any kind.
+	DropsForeignKey bool
 }
 
 // Parse lists the changes of a statement that ran in a database, in their order.
@@ -100,6 +102,7 @@ func (r *reader) readAlter(s *ast.AlterTableStmt) {
 	for _, spec := range s.Specs {
 		altered.Columns = append(altered.Columns, columnChanges(spec)...)
 		altered.Cascades = altered.Cascades || cascades(spec.Constraint) || slices.ContainsFunc(spec.NewConstraints, cascades)
+		altered.DropsForeignKey = altered.DropsForeignKey || spec.Tp == ast.AlterTableDropForeignKey
 	}
 	r.changes = append(r.changes, altered)
 	for _, spec := range s.Specs {

@@ -1,9 +1,13 @@
 package doctor
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"regexp"
 	"slices"
 
+	"github.com/driftgate/driftgate/internal/framing"
 	"github.com/driftgate/driftgate/schemas"
 )
 
@@ -50,6 +54,18 @@ var losses = []loss{
 		open:    func(t table, c schemas.Column) bool { return slices.Contains(t.arrays, cmp.Or(c.Child, c.Name)) },
 	},
 	{
+		level: Warning, check: "array_dimensions", source: schemas.PostgresPosition,
+		summary: "these arrays seem to have several dimensions: the latest record has only NULLs or Java's object names for their elements",
+		fix:     "keep such values as jsonb at the source",
+		open:    func(t table, c schemas.Column) bool { return slices.Contains(t.garbled, cmp.Or(c.Child, c.Name)) },
+	},
+	{
+		level: Note, check: "end_of_day", source: schemas.PostgresPosition,
+		summary: "under time.precision.mode=isostring, 24:00 in these columns reaches Kafka as 00:00",
+		fix:     "if it occurs, leave the connector's time.precision.mode at its default",
+		open:    func(t table, c schemas.Column) bool { return t.textTimes && c.Type.Kind == schemas.Time },
+	},
+	{
 		level: Note, check: "time_zone_offset", source: schemas.PostgresPosition,
 		summary: "these times reach Kafka in UTC, without their zone's offset",
 		fix:     "if the offset matters, keep it in a column of its own at the source",
@@ -67,9 +83,17 @@ var losses = []loss{
 		fix:     "if it occurs, replace it at the source, and set sql_mode NO_ZERO_DATE",
 		open:    ofKind(schemas.Date, schemas.Timestamp, schemas.TimestampTZ),
 	},
+	{
+		level: Note, check: "partial_json", source: schemas.BinlogPosition,
+		summary: "under MySQL's binlog_row_value_options=PARTIAL_JSON, an update of part of these documents sends no event",
+		fix:     "check that SELECT @@GLOBAL.binlog_row_value_options is empty; binlog_format must be ROW, and binlog_row_image FULL",
+		open: func(t table, c schemas.Column) bool {
+			return c.Type.Kind == schemas.JSON && t.source == schemas.BinlogPosition
+		},
+	},
 }
 
-func (d *doctor) checkLosses(tables []table) {
+func (d *doctor) checkLosses(ctx context.Context, tables []table) {
 	if tables = slices.DeleteFunc(slices.Clone(tables), func(t table) bool { return t.plain }); len(tables) == 0 {
 		return
 	}
@@ -85,13 +109,22 @@ func (d *doctor) checkLosses(tables []table) {
 	for _, l := range losses {
 		d.addFor(l.columnsOf(tables), l.level, l.check, l.summary, l.fix)
 	}
+	if slices.ContainsFunc(tables, func(t table) bool { return t.source == schemas.PostgresPosition }) {
+		d.add(Note, "unsent_columns", "no record shows a PostgreSQL column that the connector excludes, or whose type it does not know, such as a composite or a multirange",
+			"if you have such types, set the connector's include.unknown.datatypes=true; "+snapshotAfterwards)
+	}
+	d.checkPartitions(tables)
+	d.checkDDL(ctx, tables)
+}
+
+// mayBeOf reports whether a table can be a database's. A record with no position, or none at all, may be of any.
+func (t table) mayBeOf(source schemas.PositionKind) bool {
+	return t.source == source || t.source == schemas.NoPosition || t.source == schemas.ClockPosition
 }
 
 func (l loss) columnsOf(tables []table) (columns []string) {
 	for _, t := range tables {
-		// A record with no position, or none at all, may be of any database.
-		known := t.source != schemas.NoPosition && t.source != schemas.ClockPosition
-		if known && l.source != schemas.NoPosition && l.source != t.source {
+		if l.source != schemas.NoPosition && !t.mayBeOf(l.source) {
 			continue
 		}
 		for _, c := range t.shape.Columns {
@@ -102,4 +135,52 @@ func (l loss) columnsOf(tables []table) (columns []string) {
 	}
 	slices.Sort(columns)
 	return slices.Compact(columns)
+}
+
+const snapshotAfterwards = "once a column is sent that was not, take a snapshot, or its old rows stay NULL"
+
+// garbledArrays finds what Debezium makes of an array of arrays: a NULL, or a Java object's name, for each inner one.
+func garbledArrays(key, value framing.Part, arrays []string) (garbled []string) {
+	if len(arrays) == 0 {
+		return nil
+	}
+	var event schemas.Event
+	plan, err := schemas.Compile(key.Schema, value.Schema, schemas.Options{}) // each array is then one JSON value
+	if err != nil || plan.Decode(key.Body, value.Body, new(schemas.Arena), &event) != nil {
+		return nil // the fault is in a column that the pipeline excludes
+	}
+	for i, c := range plan.Shape().Columns {
+		if c.Type.Kind != schemas.JSON || !slices.Contains(arrays, c.Name) || event.Values[i].State() != schemas.Present {
+			continue
+		}
+		text := event.Values[i].Bytes()
+		if bytes.Contains(text, []byte("[Ljava.")) || onlyNulls.Match(text) {
+			garbled = append(garbled, c.Name)
+		}
+	}
+	return garbled
+}
+
+var onlyNulls = regexp.MustCompile(`^\[null(, ?null)+\]$`)
+
+// hasTextTimes reports whether a record spells out a time of day more often than its other columns account for.
+// A shape is the same in every time.precision.mode, so only that shows the mode.
+func hasTextTimes(shape schemas.Shape, event schemas.Event, body []byte) bool {
+	var clocks []string
+	var others []byte
+	for i, c := range shape.Columns {
+		switch v := event.Values[i]; {
+		case c.Child != "" || v.State() != schemas.Present:
+		case c.Type.Kind == schemas.Time:
+			clocks = append(clocks, schemas.Format(c.Type, v)+"Z")
+		default:
+			others = schemas.AppendFormat(others, c.Type, v)
+		}
+	}
+	return slices.ContainsFunc(clocks, func(clock string) bool { return countClock(body, clock) > countClock(others, clock) })
+}
+
+// countClock leaves out the times that are part of a timestamp.
+func countClock(text []byte, clock string) int {
+	return bytes.Count(text, []byte(clock)) - bytes.Count(text, []byte("T"+clock))
 }

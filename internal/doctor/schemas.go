@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,6 +32,14 @@ type table struct {
 	// source and database are zero if there was no record to tell.
 	source   schemas.PositionKind
 	database string
+	// origin is the source's table, as schema.table or MySQL's database.table. A transform can make it differ from the topic's.
+	origin string
+	// sampled is the time of the record that was decoded.
+	sampled time.Time
+	// garbled names the arrays that look, in that record, as if they had several dimensions.
+	garbled []string
+	// textTimes is set if that record has its times of day as text.
+	textTimes bool
 }
 
 // checkSchemas decodes a recent record of each topic, as `run` would, and returns the tables that it could make out.
@@ -76,7 +85,7 @@ func (d *doctor) sample(ctx context.Context, topics []string) (map[string]*kgo.R
 	})
 	samples := map[string]*kgo.Record{}
 	err = clients.Peek(ctx, d.options, from, func(p sources.Partition, r *kgo.Record) bool {
-		if latest := samples[p.Topic]; len(r.Value) > 0 && !r.Attrs.IsControl() && (latest == nil || !r.Timestamp.Before(latest.Timestamp)) {
+		if latest := samples[p.Topic]; len(r.Value) > 0 && !r.Attrs.IsControl() && (latest == nil || isLater(r, latest)) {
 			samples[p.Topic] = r
 		}
 		return r.Offset+1 >= until[p]
@@ -84,10 +93,15 @@ func (d *doctor) sample(ctx context.Context, topics []string) (map[string]*kgo.R
 	return samples, cmp.Or(err, ends.Error())
 }
 
+// isLater settles a tie, so that two runs find the same.
+func isLater(a, b *kgo.Record) bool {
+	return cmp.Or(a.Timestamp.Compare(b.Timestamp), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset)) > 0
+}
+
 // describe returns nil for a topic that holds no rows, or of which nothing is known. The record may be nil.
 func (d *doctor) describe(ctx context.Context, p *config.Pipeline, topic string, record *kgo.Record) (*table, error) {
 	route, _ := p.Route(topic)
-	t := &table{topic: topic, policy: p.For(route.Table)}
+	t := &table{topic: topic, policy: p.For(route.Table), origin: route.Table}
 	key, value, err := d.resolve(ctx, topic, record)
 	if err != nil || value.Schema == nil {
 		return nil, err
@@ -107,10 +121,18 @@ func (d *doctor) describe(ctx context.Context, p *config.Pipeline, topic string,
 	}
 	var event schemas.Event
 	if record != nil {
-		err = plan.Decode(key.Body, value.Body, new(schemas.Arena), &event)
+		if err := plan.Decode(key.Body, value.Body, new(schemas.Arena), &event); err != nil {
+			return nil, err
+		}
+		t.sampled = record.Timestamp
+		t.garbled = garbledArrays(key, value, t.arrays)
+		t.textTimes = hasTextTimes(plan.Shape(), event, value.Body)
+	}
+	if len(event.Table) > 0 {
+		t.origin = cmp.Or(string(event.Schema), string(event.Database)) + "." + string(event.Table)
 	}
 	t.shape, t.plain, t.source, t.database = plan.Shape(), !plan.Debezium(), event.Position.Kind, string(event.Database)
-	return t, err
+	return t, nil
 }
 
 // resolve finds a record's schemas or, with no record, the registry's latest for the topic's values.

@@ -49,7 +49,7 @@ func TestDoctorWarnsAndChangesNothing(t *testing.T) {
 		keepFor(r, w.Topic, time.Hour)
 
 		found := diagnose(r, 0)
-		assert.Len(t, found, 5)
+		assert.Len(t, found, 6)
 		assert.Equal(t, []string{w.Topic}, found["note heartbeats"].Objects)
 		assert.Equal(t, []string{"shop.public.people-value"}, found["warning compatibility"].Objects)
 		assert.Contains(t, found["warning compatibility"].Summary, "BACKWARD, so a breaking change will stop Debezium")
@@ -69,7 +69,7 @@ func TestDoctorWarnsAndChangesNothing(t *testing.T) {
 		}
 
 		r.Flows()
-		assert.Len(t, diagnose(r, 0), 5, "beside a running member")
+		assert.Len(t, diagnose(r, 0), 6, "beside a running member")
 	})
 }
 
@@ -79,9 +79,12 @@ func TestDoctorNamesTheColumnsThatRealDebeziumCanLose(t *testing.T) {
 		"pg-types": {
 			"warning null_as_default": "public.defaults.", "note numeric_specials": "public.specials.fixed", "note interval_months": "public.times.span",
 			"note time_zone_offset": "public.times.tz", "note leading_zero_bits": "public.numbers.varbits", "note zero_dates": "",
+			"note end_of_day": "", "note partial_json": "",
 		},
+		"pg-types-text":   {"note end_of_day": "public.times.t6", "note numeric_specials": ""},
+		"pg-odd-types":    {"warning array_dimensions": "public.grids.g public.grids.w"},
 		"pg-large-values": {"note large_arrays": "public.docs.dbls"},
-		"mysql-types":     {"note zero_dates": ".zero_dates.", "note numeric_specials": ""},
+		"mysql-types":     {"note zero_dates": ".zero_dates.", "note numeric_specials": "", "note partial_json": "mysql_types.", "note unsent_columns": ""},
 		"pg-json":         {"error records": ""},
 	} {
 		t.Run(name, func(t *testing.T) {
