@@ -20,6 +20,10 @@ const (
 	TypeChanged     ChangeKind = "type_changed"
 	KeyChanged      ChangeKind = "key_changed"
 	TableTruncated  ChangeKind = "table_truncated"
+	// TableRenamed, TableReplaced and ColumnRenamed are what the source's own statements show. Diff never gives them.
+	TableRenamed  ChangeKind = "table_renamed"
+	TableReplaced ChangeKind = "table_replaced"
+	ColumnRenamed ChangeKind = "column_renamed"
 	// TableRemoved and DescriptionChanged are logged and never block.
 	TableRemoved       ChangeKind = "table_removed"
 	DescriptionChanged ChangeKind = "description_changed"

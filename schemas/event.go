@@ -43,9 +43,11 @@ type Event struct {
 	Incremental bool
 	// Database, Schema and Table are the source's names, where the record has them.
 	Database, Schema, Table []byte
+	// Server is the connector's name, where the record has it.
+	Server []byte
 	// Removed names, as schema.table, the tables that a streamed DDL record drops.
 	Removed []string
-	// Document is the value of a DDL record or a notification, as JSON.
+	// Document is the value of a DDL record or a notification, as JSON. The first has a Position and a CommitTime too.
 	Document []byte
 }
 

@@ -29,6 +29,12 @@ func (p *Plan) Rows() bool { return p.compiled.Rows() }
 // Debezium reports whether the records are Debezium's, in an envelope or flattened.
 func (p *Plan) Debezium() bool { return p.compiled.Debezium() }
 
+// NamedAfter returns the schema.table that Debezium has named the schemas after, or is empty.
+func (p *Plan) NamedAfter() string { return p.compiled.NamedAfter() }
+
+// StatesOps reports whether each record says what it does. One that does not is given as an OpUpdate.
+func (p *Plan) StatesOps() bool { return p.compiled.StatesOps() }
+
 // Decode reads a record's key and value, without their framing, into an event.
 // The event points into them and into the arena, which Decode never resets.
 // Columns that a delete or truncate does not speak of are Absent. After an
@@ -54,6 +60,7 @@ func (p *Plan) Decode(key, value []byte, arena *Arena, into *Event) error {
 	into.Database = e.Source.Database
 	into.Schema = e.Source.Schema
 	into.Table = e.Source.Table
+	into.Server = e.Source.Server
 	into.Removed = append(into.Removed[:0], e.Removed...)
 	into.Document = e.Document
 	if len(key)+len(value) > largeRecord {
@@ -62,6 +69,16 @@ func (p *Plan) Decode(key, value []byte, arena *Arena, into *Event) error {
 		p.compiled.Release()
 	}
 	return err
+}
+
+// DecodeOld is Decode for a record's old row, on a plan that was compiled with
+// no key. It reports false if the record has none. PostgreSQL sends only the
+// columns of the table's replica identity, and Debezium makes the others up.
+func (p *Plan) DecodeOld(value []byte, arena *Arena, into *Event) (found bool, err error) {
+	p.compiled.WantOld(true)
+	defer p.compiled.WantOld(false)
+	err = p.Decode(nil, value, arena, into)
+	return into.Op == OpDelete || p.compiled.HadOld(), err
 }
 
 // largeRecord is the size from which a plan lets go of a record. Otherwise each idle table would keep its last one alive.

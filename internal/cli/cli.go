@@ -106,7 +106,7 @@ func (a *app) root() *cobra.Command {
 		a.checkCommand(), a.loadCommand(), a.initCommand(), a.doctorCommand(), a.demoCommand(),
 		group("pipeline", "Inspect, pause and resume a pipeline",
 			a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.allowCommand(), a.revokeCommand()),
-		group("table", "Repair a table", a.rebuildCommand()),
+		group("table", "Repair a table", a.acceptCommand(), a.rebuildCommand()),
 		group("dlq", "Inspect and replay rejected records", a.dlqListCommand(), a.replayCommand()),
 	)
 	return root

@@ -24,7 +24,7 @@ var (
 	eventTypes = []string{
 		string(control.SchemaDrift), string(control.Stop), string(control.Answer), string(control.Notice), string(control.Outage),
 		string(control.Pause), string(control.Resume), string(control.Allow), string(control.Revoke), string(control.Replay),
-		string(control.Rebuild), string(control.Malformed),
+		string(control.Rebuild), string(control.Accept), string(control.Malformed),
 	}
 	bookkeepingTypes = []string{
 		string(control.TableStatus), string(control.Joined), string(control.Ack), string(control.Checkpoint), string(control.Alerted),
@@ -202,10 +202,13 @@ func describe(m control.Message) string {
 
 func describeCommand(m control.Message) string {
 	words := append([]string{m.Table, m.Decision, m.Summary, describeRules(m)}, m.Flags()...)
-	for flag, set := range map[string]bool{"--all": m.All, "--from-snapshot": m.FromSnapshot, "--finish": m.Finish} {
+	for flag, set := range map[string]bool{"--all": m.All, "--from-snapshot": m.FromSnapshot, "--finish": m.Finish, "--prune": m.Prune} {
 		if set {
 			words = append(words, flag)
 		}
+	}
+	for _, column := range slices.Sorted(maps.Keys(m.Fill)) {
+		words = append(words, "--fill "+control.Quote(column+"="+m.Fill[column]))
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
 	return strings.TrimSuffix(fmt.Sprintf("command %d by %s: %s", m.Offset, cmp.Or(m.By, "an operator"), strings.Join(words, " ")), ": ")

@@ -54,6 +54,7 @@ var policyKeys = map[string]struct {
 	"exclude_tables":    {doc: "The tables that are not read."},
 	"tables":            {doc: "Settings for single tables, by name or glob."},
 	"renames":           {doc: "Old column names to new ones, applied with no stop."},
+	"key":               {doc: "The columns that rows are found by, where the records have no key, or not the one that a delete carries."},
 	"shards":            {doc: "A regular expression for the topics that together feed this table."},
 }
 

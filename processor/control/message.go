@@ -25,6 +25,7 @@ const (
 	Revoke  Type = "revoke"
 	Replay  Type = "replay"
 	Rebuild Type = "rebuild"
+	Accept  Type = "accept"
 )
 
 // Reports, which members write.
@@ -132,6 +133,10 @@ type Message struct {
 	// reading the topic again, and Finish makes it swap the new copy in now.
 	FromSnapshot bool `json:"from_snapshot,omitempty"`
 	Finish       bool `json:"finish,omitempty"`
+	// Fill and Prune, with Rename, are how an Accept mends a table's rows: a value for
+	// those from before each column was added, and the removal of those that a snapshot lacks.
+	Fill  map[string]string `json:"fill,omitempty"`
+	Prune bool              `json:"prune,omitempty"`
 
 	// Command is the offset of the command that an Answer is to.
 	Command *int64 `json:"command,omitempty"`
@@ -197,14 +202,23 @@ type Health struct {
 	Destination string `json:"destination,omitempty"`
 	// DeadLetters counts the rejected records that still matter. Any make the table degraded.
 	DeadLetters int `json:"dead_letters,omitempty"`
-	// Incomplete says what history the table lacks, and how to mend that.
-	Incomplete []string   `json:"incomplete,omitempty"`
+	// Incomplete says why the table may differ from its source, and how to mend that.
+	Incomplete []string `json:"incomplete,omitempty"`
+	// Doubts are those of the reasons that an Accept can end.
+	Doubts     []Doubt    `json:"doubts,omitempty"`
 	Decisions  []Decision `json:"decisions,omitempty"`
 	Rebuilding bool       `json:"rebuilding,omitempty"`
 	// Snapshot is set during a rebuild from a snapshot.
 	Snapshot *SnapshotProgress `json:"snapshot,omitempty"`
 	// Topics has the id of each topic that has fed the table, so that a member notices one that was deleted while none ran.
 	Topics map[string]string `json:"topics,omitempty"`
+}
+
+// Doubt is a reason to think that a table differs from its source.
+type Doubt struct {
+	Summary string `json:"summary"`
+	// Choices are its ways out, the likeliest first.
+	Choices []Choice `json:"choices"`
 }
 
 // SnapshotProgress is how far a rebuild from a snapshot has got.

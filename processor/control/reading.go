@@ -13,6 +13,8 @@ type reading struct {
 	// past folds the messages from before the snapshot, only to tell the repeats among them.
 	past     State
 	pastEnds int64
+	// trimmed is set if the log has lost its first messages.
+	trimmed bool
 }
 
 // readLog follows the log until it is replaced, or loses a message that no snapshot holds.
@@ -40,7 +42,7 @@ func (f *Follower) readLog(life context.Context) {
 		f.readyAt = within.end
 		f.identity = f.identityOf(from.basis)
 	})
-	r := reading{Follower: f, restart: cancel, pastEnds: from.Next}
+	r := reading{Follower: f, restart: cancel, pastEnds: from.Next, trimmed: within.start > 0}
 	_ = f.source.ReadFrom(ctx, within.id, next, r.visit, r.needs)
 	if life.Err() == nil {
 		f.update(func() { f.identity = "" })
@@ -81,6 +83,10 @@ func (r *reading) visit(offset int64, at time.Time, data []byte) {
 			r.notePart(offset, at, data)
 		case offset < r.pastEnds:
 			m, fresh = r.past.Apply(offset, at, data)
+			// What an answer is to may have been trimmed.
+			if first, _ := r.past.Offset(m.ID); r.trimmed && m.Type == Answer && first == offset {
+				fresh = true
+			}
 		default:
 			m, fresh = r.state.Apply(offset, at, data)
 		}

@@ -23,6 +23,8 @@ const (
 	Ignore Action = "ignore"
 	// Split sends values of the new type to a sibling column.
 	Split Action = "split"
+	// Separate takes a renamed column for a dropped one and an added one, each under its own rule.
+	Separate Action = "separate"
 	// Reject sends the records of the new schema to the dead-letter topic.
 	Reject Action = "reject"
 	// Pause stops before the first such record, until an operator resumes.
@@ -99,6 +101,9 @@ var matrix = []row{
 	{schemas.TypeChanged, [8]Action{Pause, Ignore, Fail, Split, Reject, Apply, Reject, Reject}, forTypes},
 	{schemas.KeyChanged, [8]Action{Pause, Pause, Fail, Pause, Pause, Pause, Pause, Reject}, []Action{Reject}},
 	{schemas.TableTruncated, [8]Action{Apply, Apply, Apply, Apply, Apply, Apply, Apply, Apply}, []Action{Apply, Ignore, Reject}},
+	{schemas.TableRenamed, [8]Action{Pause, Apply, Fail, Apply, Apply, Apply, Apply, Pause}, []Action{Apply, Ignore}},
+	{schemas.TableReplaced, [8]Action{Pause, Apply, Fail, Apply, Apply, Apply, Apply, Pause}, []Action{Apply, Ignore}},
+	{schemas.ColumnRenamed, [8]Action{Separate, Separate, Separate, Separate, Separate, Separate, Separate, Separate}, []Action{Apply, Separate, Reject}},
 }
 
 // Kinds lists the kinds of change that rules govern.

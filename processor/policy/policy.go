@@ -40,6 +40,8 @@ type Override struct {
 	Settings `yaml:",inline"`
 	// Renames maps old column names to new ones, which are then applied with no stop.
 	Renames map[string]string `yaml:"renames" json:"renames,omitempty"`
+	// Key names the columns that rows are found by, where the records have no key, or not the one that a delete carries.
+	Key []string `yaml:"key" json:"key,omitempty"`
 	// Shards is an anchored regular expression for the topics that together feed this table.
 	Shards string `yaml:"shards" json:"shards,omitempty"`
 }

@@ -37,6 +37,12 @@ func (p Policy) Route(topic string) (Route, bool) {
 	return Route{Table: table, ID: table}, true
 }
 
+// Lists reports whether a topic is one that the table's shards pattern names, or the table has no such pattern.
+func (t Table) Lists(topic string) bool {
+	matched, _ := regexp.MatchString(anchored(t.Shards), topic)
+	return matched || t.Shards == ""
+}
+
 func (p Policy) excludesTable(table string) bool {
 	return slices.ContainsFunc(p.ExcludeTables, func(pattern string) bool { return Match(pattern, table) })
 }

@@ -25,6 +25,7 @@ type Table struct {
 	Excluded    []string                    `json:"exclude_columns,omitempty"`
 	Renames     map[string]string           `json:"renames,omitempty"`
 	Shards      string                      `json:"shards,omitempty"`
+	Key         []string                    `json:"key,omitempty"`
 }
 
 // Rule is an action and the setting that gave it.
@@ -47,6 +48,9 @@ func (p Policy) For(table string) Table {
 		override := p.Tables[name]
 		t.overlay(override.Settings, "tables."+name+".")
 		t.Shards = cmp.Or(override.Shards, t.Shards)
+		if len(override.Key) > 0 {
+			t.Key = override.Key
+		}
 		maps.Copy(t.Renames, override.Renames)
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(p.ExcludeColumns)) {

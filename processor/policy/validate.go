@@ -151,6 +151,14 @@ func (v *validator) override(p Policy, name string) {
 		}
 	}
 	excluded := p.For(name)
+	for i, column := range override.Key {
+		switch {
+		case column == "" || slices.Contains(override.Key[:i], column):
+			v.refuse(under(at, "key"), "name each of the key's columns once")
+		case excluded.Excludes(column):
+			v.refuse(under(at, "key"), fmt.Sprintf("%q is under exclude_columns, and a key's column cannot be left out", column))
+		}
+	}
 	for _, from := range slices.Sorted(maps.Keys(override.Renames)) {
 		switch to := override.Renames[from]; {
 		case to == "" || to == from:

@@ -39,14 +39,13 @@ func logTruncates(r *rig.Rig, table string) (first int64) {
 	return first
 }
 
-// trimBehindSnapshot waits for a snapshot that holds all before an offset, and deletes what it holds.
-func trimBehindSnapshot(r *rig.Rig, end int64) {
+// awaitSnapshot returns the offset up to which a snapshot has the state, once that is end at least.
+func awaitSnapshot(r *rig.Rig, end int64) (next int64) {
 	r.T.Helper()
 	from := map[string]map[int32]kgo.Offset{controlTopic: {0: kgo.NewOffset().AtStart()}}
 	client, err := kgo.NewClient(kgo.SeedBrokers(r.Brokers()...), kgo.ConsumePartitions(from))
 	require.NoError(r.T, err)
 	defer client.Close()
-	var next int64
 	r.Await("a snapshot", func() bool {
 		ctx, cancel := context.WithTimeout(r.T.Context(), time.Second)
 		defer cancel()
@@ -57,8 +56,14 @@ func trimBehindSnapshot(r *rig.Rig, end int64) {
 		}
 		return next >= end
 	})
+	return next
+}
+
+// trimBehindSnapshot waits for a snapshot that holds all before an offset, and deletes what it holds.
+func trimBehindSnapshot(r *rig.Rig, end int64) {
+	r.T.Helper()
 	var offsets kadm.Offsets
-	offsets.AddOffset(controlTopic, 0, next, -1)
+	offsets.AddOffset(controlTopic, 0, awaitSnapshot(r, end), -1)
 	deleted, err := r.Admin.DeleteRecords(r.T.Context(), offsets)
 	require.NoError(r.T, err)
 	require.NoError(r.T, deleted.Error())
@@ -106,7 +111,8 @@ func TestAQuietPipelineKeepsItsStopCommandAndDecisionUnderRetention(t *testing.T
 	r.Resume("--rename", "city=town")
 	r.Flows()
 	assert.Equal(t, []string{"id|town", "1|Lyon", "2|Oslo"}, r.Rows("people"))
-	assert.Len(t, r.Events(control.Answer), 1)
+	awaitSnapshot(r, controlEnd(r))
+	assert.Len(t, r.Events(control.Answer), 1, "an answer is shown, although its stop was trimmed")
 }
 
 func TestAlertsAndThePagesHistoryOutlastATrim(t *testing.T) {

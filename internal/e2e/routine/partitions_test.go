@@ -38,7 +38,7 @@ func TestKeyThatMovesToAnAddedPartitionKeepsItsLaterValue(t *testing.T) {
 	})
 }
 
-func TestRecordThatAnAddedPartitionOvertakesIsADoubt(t *testing.T) {
+func TestRecordThatAnAddedPartitionOvertakesIsLeftOut(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		w := r.Writer(people)
 		r.Send(0, w.Insert(row{1, "first"}))
@@ -49,7 +49,8 @@ func TestRecordThatAnAddedPartitionOvertakesIsADoubt(t *testing.T) {
 		r.Flows()
 		r.Send(0, earlier)
 		r.Flows()
-		assert.Contains(t, r.Status().Reason, "partitions were added")
+		assert.Equal(t, []string{"id|city", "1|later"}, r.Rows("public.people"))
+		assert.Equal(t, status.Running, r.Status().Status)
 
 		rebuild(r)
 		assert.Equal(t, []string{"id|city", "1|later"}, r.Rows("public.people"))

@@ -173,9 +173,9 @@ func TestTheStatusOffersARebuildThatIsNotRefused(t *testing.T) {
 			r.Resume("--restart")
 			r.Flows()
 
-			_, offer, _ := strings.Cut(r.Status().Tables[0].Incomplete[0], "run: driftgate ")
+			offer := r.Status().Tables[0].Doubts[0].Choices[0].Command
 			assert.Equal(t, mode != "upsert", strings.HasSuffix(offer, "--force"), offer)
-			r.Command(0, strings.Fields(offer)...)
+			r.Command(0, strings.Fields(offer)[1:]...)
 		})
 	}
 }

@@ -35,6 +35,10 @@ type Basis struct {
 	Policy policy.Table
 	// CanReject is set where there is a dead-letter topic.
 	CanReject bool
+	// Barriers has, by stream, a place after which every record blocks.
+	Barriers map[string]*order.Mark
+	// Stored reads a committed row. It is nil where the sink cannot.
+	Stored fold.Reader
 }
 
 // Input is a supply of records: a Stream, a Single record, dead Letters or a File.
@@ -47,8 +51,8 @@ type Input interface {
 	open(progress *order.Progress) (heads []*head, bytes int)
 	// read decodes a head's record. It fails only for an outage: a bad record gets a fault.
 	read(ctx context.Context, b *builder, h *head) error
-	// missedChange reports whether an earlier change of the record's row was rejected.
-	missedChange(b *builder, h *head) bool
+	// missed returns the columns that an earlier change of the record's row, which was rejected, may have set.
+	missed(b *builder, h *head) notes.Columns
 	// settle does what follows from a record's outcome. It reports false if the record blocks the transaction.
 	settle(b *builder, h *head, o outcome) bool
 }
@@ -77,7 +81,10 @@ func (a *Assembler) Assemble(ctx context.Context, basis Basis, in Input, search 
 	most = min(cmp.Or(search.limit, math.MaxInt), cmp.Or(most, math.MaxInt), basis.Layout.MostRecords(bytes))
 	txn.Rows = fold.NewBatch(basis.Layout, min(left, most))
 
-	b := &builder{Basis: basis, input: in, bindings: &a.bindings, search: search, txn: txn}
+	b := &builder{Basis: basis, input: in, bindings: &a.bindings, search: search, txn: txn, unkeyed: basis.State.Mode() == policy.Append}
+	for _, h := range heads {
+		h.enter(b, h.run.Partition.Topic)
+	}
 	txn.End = b.merge(ctx, heads, most)
 	b.seal(heads)
 	txn.Stats.Decoding = time.Since(began)
@@ -87,7 +94,7 @@ func (a *Assembler) Assemble(ctx context.Context, basis Basis, in Input, search 
 // Bind gives a blocker, and the records like it, a fate. It holds until the layout changes or ForgetFates.
 func (a *Assembler) Bind(basis Basis, b *Blocker, fate Fate) {
 	a.bindings.use(basis.Layout)
-	a.bindings.add(b.plan, newBinding(basis, b, fate))
+	a.bindings.add(bindingKey{b.plan, b.Seen.Source}, newBinding(basis, b, fate))
 }
 
 // ForgetFates makes each schema need a decision again, as after a change of the state or the rules.

@@ -13,13 +13,15 @@ import (
 	"github.com/driftgate/driftgate/schemas"
 )
 
-// Fate is what becomes of the records of one schema. At most one field is set.
+// Fate is what becomes of the records of one schema. At most one of the first three fields is set.
 // With none they are written, as the table's history places them.
 type Fate struct {
 	Skip bool
 	// Reject is the reason for sending them to the dead-letter topic.
 	Reject string
 	Fault  *Fault
+	// OfSnapshot limits the fate to the rows of a snapshot.
+	OfSnapshot bool
 }
 
 // binding is the fate of a plan's records within one stretch of the history.
@@ -39,7 +41,13 @@ type binding struct {
 // bindings are the fates that hold under one layout.
 type bindings struct {
 	layout *fold.Layout
-	byPlan map[*decode.Plan][]*binding
+	byPlan map[bindingKey][]*binding
+}
+
+// bindingKey tells apart the source tables that share a plan.
+type bindingKey struct {
+	plan   *decode.Plan
+	source catalog.Source
 }
 
 // use drops the bindings of any other layout, whose values would land in the wrong columns.
@@ -49,9 +57,9 @@ func (s *bindings) use(layout *fold.Layout) {
 	}
 }
 
-func (s *bindings) add(plan *decode.Plan, b *binding) {
+func (s *bindings) add(plan bindingKey, b *binding) {
 	if s.byPlan == nil || len(s.byPlan) > decode.MaxPlans {
-		s.byPlan = map[*decode.Plan][]*binding{}
+		s.byPlan = map[bindingKey][]*binding{}
 	}
 	lasting := slices.DeleteFunc(s.byPlan[plan], func(b *binding) bool { return b.only != nil })
 	s.byPlan[plan] = append(lasting, b)
@@ -60,9 +68,9 @@ func (s *bindings) add(plan *decode.Plan, b *binding) {
 // newBinding binds the stretch of history that a blocker is in.
 func newBinding(basis Basis, blocker *Blocker, fate Fate) *binding {
 	b := &binding{Fate: fate}
-	topic := blocker.Seen.Record.Topic
-	history := basis.State.Histories[topic]
-	era := basis.State.Era(topic, blocker.Seen.At)
+	stream := blocker.Seen.StreamID()
+	history := basis.State.Histories[stream]
+	era := basis.State.Era(stream, blocker.Seen.At)
 	if era >= 0 {
 		b.from = new(history[era].From)
 	}
@@ -76,7 +84,7 @@ func newBinding(basis Basis, blocker *Blocker, fate Fate) *binding {
 	case blocker.Op == schemas.OpTombstone:
 		b.toEntry(basis, blocker.Seen, lastWithKey(history, blocker.Seen.Shape.Key))
 	default:
-		entry, _ := basis.State.Locate(blocker.Seen, basis.Progress.Peek(topic).Latest)
+		entry, _ := basis.State.Locate(blocker.Seen, basis.Progress.Track(stream).Latest)
 		if entry != max(era, 0) {
 			b.only = &blocker.Seen.Record
 		}
@@ -100,8 +108,10 @@ func lastWithKey(history []catalog.Entry, key []string) int {
 func (b *binding) toEntry(basis Basis, seen catalog.Sighting, entry int) {
 	const otherKey = "its key is not the table's"
 	state := basis.State
-	history := state.Histories[seen.Record.Topic]
+	history := state.Histories[seen.StreamID()]
 	switch {
+	case state.Rebuild != nil && state.Rebuild.Held && state.KeyRecoded(seen):
+		b.Skip = true // The snapshot has its row, under the new key.
 	case entry < 0 || entry >= len(history) || basis.Layout == nil:
 		b.Fault = &Fault{Cause: otherKey, Text: "its key has other columns than any that the table has had"}
 	case state.Mode() != policy.Append && !catalog.SameSlots(history[entry].KeySlots(), state.Key):
@@ -109,7 +119,7 @@ func (b *binding) toEntry(basis Basis, seen catalog.Sighting, entry int) {
 		b.oldKey = true
 	default:
 		var err error
-		if b.rows, err = basis.Layout.Bind(seen.Record.Topic, seen.Shape, &history[entry]); err != nil {
+		if b.rows, err = basis.Layout.Bind(seen.StreamID(), seen.Shape, &history[entry]); err != nil {
 			b.Fault = unfoldable(err)
 		}
 	}

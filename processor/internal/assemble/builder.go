@@ -2,9 +2,12 @@ package assemble
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/fold"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -30,6 +33,12 @@ const (
 	oldKey
 	// unjudged is one whose schema has no fate yet.
 	unjudged
+	// doubted is one that raises the head's doubt.
+	doubted
+	// colliding is one that would overwrite the row of the head's rival.
+	colliding
+	// unread is one whose row could not be looked at, for the transaction's Err.
+	unread
 )
 
 // builder is the making of one transaction.
@@ -44,6 +53,8 @@ type builder struct {
 	queue []*head
 	// horizon is the last place that is safe, once a run with more to fetch is used up.
 	horizon *order.Mark
+	// unkeyed is set for a table that is appended to.
+	unkeyed bool
 	counts  [128]int // of written records, by operation
 }
 
@@ -63,7 +74,13 @@ func (b *builder) merge(ctx context.Context, heads []*head, most int) End {
 		if b.txn.Truncations != nil || b.txn.Records == most {
 			return Full
 		}
-		if o := b.take(h); !b.input.settle(b, h, o) {
+		switch o := b.take(h); {
+		case o == unread && errors.Is(b.txn.Err, errUncommitted):
+			b.txn.Err = nil
+			return Full
+		case o == unread:
+			return Interrupted
+		case !b.input.settle(b, h, o):
 			b.block(h, o)
 			return Blocked
 		}
@@ -136,8 +153,13 @@ func (b *builder) advanceCursor(h *head) {
 
 func (b *builder) block(h *head, o outcome) {
 	b.txn.Blocker = h.blocker()
-	if o == held {
+	switch o {
+	case held:
 		b.txn.Blocker.TruncateRule = new(b.truncateRule(h))
+	case doubted:
+		b.txn.Blocker.Doubt = h.doubt
+	case colliding:
+		b.txn.Blocker.Rival = h.rival
 	}
 }
 
@@ -156,6 +178,10 @@ func (b *builder) take(h *head) outcome {
 		return b.skip()
 	case op == schemas.OpTombstone && h.cursor.Deleted == h.keyDigest():
 		return b.skip()
+	case h.barrier != nil && h.barrier.Before(&h.at):
+		return unjudged
+	case h.at.Before(&h.track.Born) && op != schemas.OpTombstone:
+		return b.skipLate(h)
 	case op == schemas.OpTruncate:
 		return b.takeTruncate(h)
 	}
@@ -164,6 +190,16 @@ func (b *builder) take(h *head) outcome {
 		return b.takeRow(h, bound)
 	}
 	return b.leaveOut(h, bound)
+}
+
+// skipLate skips a record of an earlier table of this name.
+func (b *builder) skipLate(h *head) outcome {
+	if h.track.Left && h.cursor.High.Before(&h.at) && b.State.Rebuild == nil {
+		if h.doubt = b.unlessOpen(leftBehind); h.doubt != nil {
+			return doubted
+		}
+	}
+	return b.skip()
 }
 
 func (b *builder) skip() outcome {
@@ -180,6 +216,7 @@ func (b *builder) leaveOut(h *head, bound *binding) outcome {
 		h.reason = bound.Reject
 		return rejected
 	case bound.Fault == nil:
+		h.stream.SkippedSnapshot = h.stream.SkippedSnapshot || bound.OfSnapshot
 		return b.skip()
 	}
 	h.fault = bound.Fault
@@ -192,20 +229,60 @@ func (b *builder) leaveOut(h *head, bound *binding) outcome {
 func (b *builder) takeRow(h *head, bound *binding) outcome {
 	op := h.Event.Op
 	record := h.foldable()
-	record.Buried = op != schemas.OpDelete && op != schemas.OpTombstone && h.at.Before(&h.stream.Truncated)
+	record.Buried = op != schemas.OpDelete && op != schemas.OpTombstone && h.at.Before(&h.track.Truncated)
 	if record.Buried && b.State.Mode() == policy.Upsert {
-		return b.skip()
+		if b.State.Sharing == "" {
+			return b.skip()
+		}
+		h.Event.Op = schemas.OpTombstone // A partitioned table's snapshot may have brought the row too.
 	}
-	record.Unsure = !b.txn.Notes.NoneLive() && b.input.missedChange(b, h)
-	if err := b.txn.Rows.Add(bound.rows, &record); err != nil {
+	if h.doubt = b.doubtOf(h); h.doubt != nil {
+		return doubted
+	}
+	if !b.needsKeyCheck(h) {
+		return b.addRow(h, bound, &record)
+	}
+	check := keyCheck{builder: b, h: h, rows: bound.rows}
+	found, o := check.find(), skipped
+	switch _, unfit := errors.AsType[*fold.ValueError](check.err); {
+	case unfit:
+		h.fault = unfoldable(check.err)
+		return bad
+	case check.err != nil:
+		b.txn.Err = check.err
+		return unread
+	case found.doubt != nil && !b.State.IsOpen(found.doubt.Text):
+		h.doubt = found.doubt
+		return doubted
+	case found.rival != "":
+		h.rival = found.rival
+		return colliding
+	case found.skip:
+		b.skip()
+	default:
+		o = b.addRow(h, bound, &record)
+	}
+	for i := 0; o != bad && i < len(check.then); i++ {
+		check.then[i]()
+	}
+	return o
+}
+
+func (b *builder) addRow(h *head, bound *binding, record *fold.Record) outcome {
+	op := h.Event.Op
+	if !b.txn.Notes.NoneLive() {
+		record.Unsure = b.input.missed(b, h)
+	}
+	if err := b.txn.Rows.Add(bound.rows, record); err != nil {
 		h.fault = unfoldable(err)
 		return bad
 	}
 	b.counts[op]++
-	if h.stream.Latest.Before(&h.at) {
-		h.stream.Latest = h.at
+	h.track.Write(&h.Event, &h.at)
+	if op == schemas.OpInsert && h.at.Position.Kind == schemas.PostgresPosition && !b.unkeyed {
+		h.cursor.Inserts.Add(&h.at)
 	}
-	if record.Unsure && bound.rows.Inherits(&h.Event) {
+	if record.Unsure != 0 && bound.rows.Inherits(&h.Event, record.Unsure) {
 		return writtenInPart
 	}
 	return written
@@ -213,22 +290,31 @@ func (b *builder) takeRow(h *head, bound *binding) outcome {
 
 // takeTruncate deals with a truncate. One that removes rows is the last record of its transaction.
 func (b *builder) takeTruncate(h *head) outcome {
-	topic := h.run.Partition.Topic
+	stream := h.source
 	appended := b.State.Exists() && b.State.Mode() == policy.Append
-	if repeated := !h.stream.Truncated.Before(&h.at); repeated && !appended {
+	if repeated := !h.track.Truncated.Before(&h.at); repeated && !appended {
 		return b.skip()
 	}
 	rule := b.truncateRule(h)
-	if b.State.Last(topic) == nil || b.Layout == nil { // the destination has not been judged fit yet
+	if _, met := b.State.Sources[stream]; !met && h.from != (catalog.Source{}) {
+		return unjudged
+	}
+	if h.doubt = b.doubtOfTwins(h); h.doubt != nil && rule.Action == policy.Apply {
+		return doubted
+	}
+	if b.State.Last(stream) == nil || b.Layout == nil { // the destination has not been judged fit yet
 		o := b.leaveOut(h, h.binding())
 		if o == skipped && rule.Action == policy.Apply {
-			h.stream.Truncated = h.at
+			h.track.Truncated = h.at
 		}
 		return o
 	}
 	if rule.Action == policy.Pause || rule.Action == policy.Fail {
 		h.reason = rule.Source
 		return held
+	}
+	if h.doubt = b.doubtOf(h); h.doubt != nil && rule.Action == policy.Apply {
+		return doubted
 	}
 	event := b.Report.Truncated(h.origin(), h.at.Position, rule)
 	b.txn.Messages = append(b.txn.Messages, event)
@@ -239,10 +325,10 @@ func (b *builder) takeTruncate(h *head) outcome {
 	case rule.Action == policy.Ignore:
 		return b.skip()
 	case appended:
-		b.txn.Rows.AddTruncate(topic, new(h.foldable()))
+		b.txn.Rows.AddTruncate(stream, new(h.foldable()))
 	default:
-		b.txn.Truncations = b.Layout.Truncations(topic, h.at.Position.Append(nil))
-		h.stream.Truncated = h.at
+		b.txn.Truncations = b.Layout.Truncations(stream, h.at.Position.Append(nil))
+		h.track.Truncated = h.at
 	}
 	b.counts[schemas.OpTruncate]++
 	return written
@@ -274,7 +360,7 @@ func (b *builder) seal(heads []*head) {
 	var latest int64
 	for _, h := range heads {
 		txn.done = append(txn.done, h.next)
-		latest = max(latest, h.stream.Latest.Time)
+		latest = max(latest, h.track.Latest.Time)
 		h.noteLeaderEpoch(txn.From)
 	}
 	if latest != 0 && len(txn.Stats.Events) > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/decode"
 	"github.com/driftgate/driftgate/processor/internal/fold"
+	"github.com/driftgate/driftgate/processor/internal/notes"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
@@ -115,6 +116,6 @@ func (f *File) read(_ context.Context, b *builder, h *head) error {
 	return nil
 }
 
-func (f *File) missedChange(*builder, *head) bool { return false }
+func (f *File) missed(*builder, *head) notes.Columns { return 0 }
 
 func (f *File) settle(_ *builder, _ *head, o outcome) bool { return o == written }

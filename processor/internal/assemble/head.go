@@ -21,7 +21,16 @@ type head struct {
 	next   int // among the run's records
 	stream *order.Stream
 	cursor *order.Cursor
-	reader decode.Reader
+	// source is the stream of the table that the record is from, and track how far that has got.
+	source string
+	track  *order.Track
+	// from is what the record says of that table, and named the bytes that this was read from.
+	from  catalog.Source
+	named naming
+	// barrier is the stream's in Basis.Barriers, and sampled is set if it began with no snapshot.
+	barrier *order.Mark
+	sampled bool
+	reader  decode.Reader
 
 	raw *sources.Record
 	decode.Record
@@ -30,6 +39,9 @@ type head struct {
 	// fault is set for a bad record, and reason for one that a verdict rejects or holds.
 	fault  *Fault
 	reason string
+	doubt  *catalog.Doubt
+	// rival is the stream whose row a colliding one would overwrite.
+	rival string
 }
 
 func (h *head) origin() control.Origin {
@@ -38,7 +50,6 @@ func (h *head) origin() control.Origin {
 
 // readFramed reads a record from Kafka. A bad one stands just after its partition's previous one.
 func (h *head) readFramed(ctx context.Context, b *builder) error {
-	plan := h.Plan
 	if err := h.reader.Decode(ctx, h.raw, &b.txn.Rows.Arena, &h.Record); err != nil {
 		if _, down := errors.AsType[*registry.OutageError](err); down || ctx.Err() != nil {
 			return report.Blame(report.Registry, err)
@@ -48,12 +59,20 @@ func (h *head) readFramed(ctx context.Context, b *builder) error {
 		if reused, ok := errors.AsType[*decode.ReusedIDError](err); ok {
 			h.fault.ReusedID = reused.ID
 		}
-	}
-	if h.Plan != plan {
-		h.bindings = b.bindings.byPlan[h.Plan]
+	} else if h.Event.Op != schemas.OpNone {
+		h.identify(b)
 	}
 	h.place()
 	return nil
+}
+
+func (h *head) hasHeader(key string) bool {
+	for i := range h.raw.Headers {
+		if h.raw.Headers[i].Key == key {
+			return true
+		}
+	}
+	return false
 }
 
 func (h *head) place() { h.at = h.stream.Place(h.cursor, &h.Event, h.raw.Timestamp) }
@@ -61,7 +80,8 @@ func (h *head) place() { h.at = h.stream.Place(h.cursor, &h.Event, h.raw.Timesta
 // binding finds the record's fate, or returns nil.
 func (h *head) binding() *binding {
 	for _, b := range h.bindings {
-		if (b.from == nil || !h.at.Before(b.from)) && (b.to == nil || h.at.Before(b.to)) && (b.only == nil || *b.only == h.origin()) {
+		if (b.from == nil || !h.at.Before(b.from)) && (b.to == nil || h.at.Before(b.to)) && (b.only == nil || *b.only == h.origin()) &&
+			(!b.OfSnapshot || h.Event.Op == schemas.OpSnapshot) {
 			return b
 		}
 	}
@@ -78,11 +98,16 @@ func (h *head) blocker() *Blocker {
 		return b
 	}
 	b.plan = h.Plan
+	b.Seen.Source = h.from
+	if h.source != h.run.Partition.Topic {
+		b.Seen.Stream = h.source
+	}
 	b.Notices = h.Plan.Notices()
 	b.KeyHasNames = h.Plan.KeyHasNames
-	b.Plain = !h.Plan.Debezium()
+	b.Seen.Plain = !h.Plan.Debezium()
 	b.Seen.Shape = h.Plan.Shape()
 	b.Seen.Expanded = h.Plan.Expanded
+	b.Seen.Snapshot = h.Event.Op == schemas.OpSnapshot
 	b.Seen.Partial = h.Event.Op == schemas.OpTombstone
 	b.Seen.Name = catalog.SourceName{
 		Database: string(h.Event.Database), Schema: string(h.Event.Schema), Table: string(h.Event.Table), Topic: h.run.Partition.Topic,

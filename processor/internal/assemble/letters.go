@@ -162,9 +162,9 @@ func (l *Letters) earlier(b *builder, h *head) (link, int) {
 	return at, b.txn.Notes.Count(at.chain.key) - len(at.chain.notes[at.index:])
 }
 
-func (l *Letters) missedChange(b *builder, h *head) bool {
-	_, earlier := l.earlier(b, h)
-	return earlier > 0
+func (l *Letters) missed(b *builder, h *head) notes.Columns {
+	at, earlier := l.earlier(b, h)
+	return notes.MaySet(at.chain.notes[at.index-min(max(earlier, 0), at.index) : at.index])
 }
 
 // settle never stops the table: a letter that cannot be written whole just keeps its note.
@@ -177,7 +177,9 @@ func (l *Letters) settle(b *builder, h *head, o outcome) bool {
 		l.StillRejected = h.reason
 	case bad, oldKey:
 		l.StillRejected = h.fault.Text
-	case unjudged:
+	case colliding:
+		l.StillRejected = "it would overwrite a row of " + h.rival
+	case unjudged, doubted:
 		return false
 	}
 	return true

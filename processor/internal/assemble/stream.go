@@ -97,7 +97,7 @@ type firstTry struct{}
 
 func (firstTry) read(ctx context.Context, b *builder, h *head) error { return h.readFramed(ctx, b) }
 
-func (firstTry) missedChange(b *builder, h *head) bool { return b.txn.Notes.Count(noteKey(b, h)) > 0 }
+func (firstTry) missed(b *builder, h *head) notes.Columns { return b.txn.Notes.MaySet(noteKey(b, h)) }
 
 func (firstTry) settle(b *builder, h *head, o outcome) bool {
 	switch o {
@@ -113,6 +113,10 @@ func (firstTry) settle(b *builder, h *head, o outcome) bool {
 			deadLetter(b, h, "it leaves a large value unchanged that an earlier dead letter may have set")
 		}
 	case skipped:
+		// The letters of a key that is deleted no longer matter, although the table never had its row.
+		if h.Event.Op == schemas.OpTombstone && h.cursor.Deleted != h.keyDigest() && !b.txn.Notes.NoneLive() && !h.Plan.OwnKey {
+			supersede(b, h)
+		}
 	case rejected:
 		deadLetter(b, h, h.reason)
 	case oldKey:
@@ -122,7 +126,7 @@ func (firstTry) settle(b *builder, h *head, o outcome) bool {
 		b.skip()
 	case bad:
 		return rejectBad(b, h)
-	case held, unjudged:
+	case held, unjudged, doubted, colliding:
 		return false
 	}
 	return true
@@ -134,7 +138,7 @@ func noteKey(b *builder, h *head) notes.Key {
 	if h.Key == nil || b.Policy.WriteMode == policy.Append {
 		return notes.ByOrigin(h.origin())
 	}
-	return notes.ByKey(h.run.Partition.Topic, h.Key)
+	return notes.ByKey(h.source, h.Key)
 }
 
 // supersede clears the notes of a key whose later record is written.
@@ -162,5 +166,9 @@ func deadLetter(b *builder, h *head, reason string) {
 	letter := sources.DeadLetter{Record: *h.raw, Origin: h.run.Partition, Pipeline: b.Report.Pipeline, Table: b.Report.Route.Table, Reason: reason}
 	b.txn.Letters = append(b.txn.Letters, letter)
 	key := noteKey(b, h)
-	b.txn.Notes.Add(key, notes.New(key, letter, b.txn.To.Serial, b.txn.Records))
+	var keeps notes.Columns
+	if bound := h.binding(); bound != nil && bound.rows != nil && h.Event.Op == schemas.OpUpdate {
+		keeps = bound.rows.Keeps(&h.Event)
+	}
+	b.txn.Notes.Add(key, notes.New(key, letter, b.txn.To.Serial, b.txn.Records, keeps))
 }

@@ -57,7 +57,7 @@ const (
 	Full
 	// Blocked means that the next record needs a decision.
 	Blocked
-	// Interrupted means that the registry is out of reach.
+	// Interrupted means that the registry or the warehouse is out of reach.
 	Interrupted
 )
 
@@ -69,7 +69,7 @@ func (t *Txn) OnlyRows() bool {
 // ChangesHealth reports whether the table's health must be worked out again after the commit.
 func (t *Txn) ChangesHealth() bool {
 	fills := t.To.SnapshotRows != nil && t.Stats.Events[schemas.OpSnapshot] > 0
-	return fills || !t.Notes.Empty() || len(t.To.Overtaken()) > len(t.From.Overtaken())
+	return fills || !t.Notes.Empty()
 }
 
 // Stats describes a transaction, for metrics.
@@ -95,8 +95,10 @@ type Blocker struct {
 	Notices []string
 	// KeyHasNames is as in decode.Plan.
 	KeyHasNames bool
-	// Plain is set for a record that is not one of Debezium's rows, so its key may be no row's.
-	Plain bool
+	// Rival is set for a record that would overwrite the row of that stream.
+	Rival string
+	// Doubt is set for a record that raises one, and needs no other decision.
+	Doubt *catalog.Doubt
 
 	plan *decode.Plan
 }

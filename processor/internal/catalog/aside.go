@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -13,10 +14,16 @@ import (
 // A column or an array that is dropped and added again is a new one. What is
 // here keeps the old values from passing for its own.
 
-// asideName returns a free name for a column's old values.
-func (d *draft) asideName(child, name string) string {
+// The names of the columns that are moved aside, and of those that are withheld, begin with these.
+const (
+	asidePrefix    = reservedPrefix + "old_"
+	withheldPrefix = reservedPrefix + "was_"
+)
+
+// freeName returns a name for a column's old values.
+func (d *draft) freeName(child, prefix, name string) string {
 	for n := 1; ; n++ {
-		if aside := d.dialect.Identifier(fmt.Sprintf("%sold_%s_%d", reservedPrefix, name, n)); d.column(child, aside) == nil {
+		if aside := d.dialect.Identifier(fmt.Sprintf("%s%s_%d", prefix, name, n)); d.column(child, aside) == nil {
 			return aside
 		}
 	}
@@ -31,16 +38,35 @@ func (d *draft) moveAside(child, name string) {
 		}
 		return
 	}
-	aside := d.asideName(child, name)
+	aside := d.freeName(child, asidePrefix, name)
 	d.renameColumn(child, name, aside)
 	if id != 0 {
 		d.next.Slot(id).Name, d.next.Slot(id).Aside = aside, true
 	}
 }
 
+// mayNeed reports whether an operator may yet want a dropped column's values, to carry them over to its new name.
+func (j *judge) mayNeed(dropped Finding) bool {
+	return dropped.mayBeRename() && j.raisesDoubts() && j.findingOf(schemas.ColumnAdded, dropped.RenamedTo).Action != policy.Ignore
+}
+
+// withhold takes a column out of sight, as a drop would, and keeps its values.
+func (d *draft) withhold(id SlotID) {
+	slot := d.next.Slot(id)
+	if d.column(slot.Child, slot.Name) == nil {
+		slot.Gone = true
+		return
+	}
+	name := d.freeName(slot.Child, withheldPrefix, slot.Name)
+	d.renameColumn(slot.Child, slot.Name, name)
+	slot.Name = name
+	slot.Aside = true
+	slot.Withheld = true
+}
+
 // newAside makes a slot for the old values of a column whose name a later one has.
 func (d *draft) newAside(c schemas.Column, name string) SlotID {
-	id := d.newSlot(c, d.asideName(c.Child, name))
+	id := d.newSlot(c, d.freeName(c.Child, asidePrefix, name))
 	d.next.Slot(id).Aside = true
 	return id
 }

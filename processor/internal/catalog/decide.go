@@ -31,6 +31,7 @@ func (j *judge) decide() Verdict {
 
 func (j *judge) ruleFor(f *Finding) policy.Rule {
 	if rule, ok := j.chosen(f); ok {
+		f.Chosen = true
 		return rule
 	}
 	if f.Old != nil && f.Kind != schemas.DescriptionChanged {
@@ -39,11 +40,16 @@ func (j *judge) ruleFor(f *Finding) policy.Rule {
 		}
 	}
 	rule := j.Policy.Decide(f.Change)
+	if asRename := j.Policy.Rules[schemas.ColumnRenamed]; f.Proven && asRename.Action.Blocks() {
+		rule = asRename
+		f.AsRename = true
+	}
 	resuming := j.Resolution != nil
 	if !rule.Action.Blocks() || !resuming && (rule.Action == policy.Fail || j.Policy.Mode == policy.ModeStrict) {
 		return rule
 	}
 	if mended, ok := j.mended(f); ok {
+		f.Chosen = true
 		return mended
 	}
 	if action := safeAction(f); resuming && j.Resolution.Accept && action != "" && rule.Action != policy.Reject {

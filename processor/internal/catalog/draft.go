@@ -53,7 +53,7 @@ func (d *draft) slotNamed(child, name string) SlotID {
 
 // withSource adds to a key what tells the rows of shards apart.
 func (d *draft) withSource(key []string) []string {
-	if d.next.Setup.Sharded {
+	if d.next.KeyedBySource() {
 		return append(slices.Clip(key), d.dialect.Identifier(sinks.SourceColumn))
 	}
 	return key
@@ -65,6 +65,14 @@ func (d *draft) keyNames() []string {
 		names = append(names, d.next.Slot(id).Name)
 	}
 	return d.withSource(names)
+}
+
+// keyOf returns the key of the destination, or of a child table.
+func (d *draft) keyOf(child string) []string {
+	if child == "" {
+		return d.keyNames()
+	}
+	return append(d.keyNames(), d.dialect.Identifier(IndexColumn))
 }
 
 // addColumn adds a column, and makes its table first if need be.
@@ -161,9 +169,7 @@ func (d *draft) finish() {
 			}
 		}
 		if at, isNew := d.created[child]; isNew && d.next.Mode() != policy.Append {
-			if d.steps[at].Key = d.keyNames(); child != "" {
-				d.steps[at].Key = append(d.steps[at].Key, d.dialect.Identifier(IndexColumn))
-			}
+			d.steps[at].Key = d.keyOf(child)
 		}
 	}
 	for i := range d.next.Slots {

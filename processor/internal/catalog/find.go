@@ -15,8 +15,7 @@ func (j *judge) findForward(entry int, fit Fit) {
 	accepted := j.accepted()
 	if accepted != nil && j.stream != FileStream && fit != New {
 		if fit == Early {
-			j.next.Histories[j.stream][entry].From = j.Seen.At
-			j.next.Histories[j.stream][entry].Record = j.Seen.Record
+			j.next.beginEarlier(j.stream, entry, j.Seen)
 		}
 		// A straggler says nothing of the table as it is now.
 		if entry < len(j.State.Histories[j.stream])-1 || j.Seen.At.Before(&j.Latest) {
@@ -28,9 +27,12 @@ func (j *judge) findForward(entry int, fit Fit) {
 		if j.stream == FileStream {
 			j.base.Shape = j.underFormerNames(j.base)
 		}
+		j.known = j.lineage(accepted.From, j.Seen.At)
 		j.base.Shape = j.findRenames(j.base.Shape, j.shape)
-		for _, change := range schemas.Diff(j.base.Shape, j.shape) {
-			j.find(change)
+		j.findings = append(j.findings, j.diff(j.base.Shape, j.shape)...)
+		j.markGenerated(j.InSnapshot && !j.Seen.Snapshot)
+		if j.State.LostKey(j.Seen) != nil {
+			j.findingOf(schemas.KeyChanged, "").Detail += ": the key was dropped, or the table was renamed or dropped before a lagging connector read this record"
 		}
 	} else if !j.State.Exists() {
 		j.find(schemas.Change{Kind: schemas.TableAdded})
@@ -60,7 +62,20 @@ func (j *judge) accepted() *Entry {
 	if last := j.State.Last(j.stream); last != nil && (!last.Partial || j.Seen.Partial) {
 		return last
 	}
+	if earlier, continues := j.State.Continues[j.stream]; continues && j.State.Last(j.stream) == nil && !j.Seen.Partial {
+		return j.State.Last(earlier)
+	}
 	return nil
+}
+
+// markGenerated marks the columns that vanish between a snapshot and the stream.
+func (j *judge) markGenerated(fromSnapshotToStream bool) {
+	for i, f := range j.findings {
+		if fromSnapshotToStream && j.Seen.keepsColumnsInPlace() && f.Kind == schemas.ColumnDropped && f.RenamedTo == "" && f.Old.Child == "" {
+			j.findings[i].Generated = true
+			j.findings[i].Detail = "only a snapshot has had it, so it may be a generated column, which PostgreSQL does not stream"
+		}
+	}
 }
 
 // withoutReplaced leaves out the columns that an operator renames a vanished one onto. The
@@ -105,7 +120,7 @@ func (j *judge) underFormerNames(e Entry) schemas.Shape {
 // for its columns, as far as the policy, the operator or the destination tell.
 func (j *judge) findRenames(from, to schemas.Shape) schemas.Shape {
 	renamed := schemas.Shape{Columns: slices.Clone(from.Columns), Key: slices.Clone(from.Key), Excluded: from.Excluded}
-	for _, change := range schemas.Diff(from, to) {
+	for _, change := range j.diff(from, to) {
 		if change.Kind != schemas.ColumnDropped {
 			continue
 		}
@@ -114,10 +129,11 @@ func (j *judge) findRenames(from, to schemas.Shape) schemas.Shape {
 		if at < 0 || renamed.Find(name) >= 0 || to.Columns[at].Child != change.Old.Child {
 			continue
 		}
+		asRename := change.Proven && j.Policy.Rules[schemas.ColumnRenamed].Action != policy.Separate
 		column, rule := &to.Columns[at], policy.Rule{Action: policy.Apply, Source: source}
 		j.findings = append(j.findings,
-			Finding{Change: schemas.Change{Kind: schemas.ColumnDropped, Old: change.Old, RenamedTo: name}, Rule: rule, Renamed: true},
-			Finding{Change: schemas.Change{Kind: schemas.ColumnAdded, New: column}, Rule: rule, Renamed: true})
+			Finding{Change: schemas.Change{Kind: schemas.ColumnDropped, Old: change.Old, RenamedTo: name}, Rule: rule, Renamed: true, AsRename: asRename},
+			Finding{Change: schemas.Change{Kind: schemas.ColumnAdded, New: column}, Rule: rule, Renamed: true, AsRename: asRename})
 		old := &renamed.Columns[from.Find(change.Old.Name)]
 		if k := slices.Index(renamed.Key, old.Name); k >= 0 {
 			renamed.Key[k] = name
@@ -127,13 +143,16 @@ func (j *judge) findRenames(from, to schemas.Shape) schemas.Shape {
 	return renamed
 }
 
-func (j *judge) newName(dropped schemas.Change) (name, source string) {
+func (j *judge) newName(dropped Finding) (name, source string) {
 	old := *dropped.Old
 	if j.Resolution != nil && j.Resolution.Rename[old.Name] != "" {
 		return j.Resolution.Rename[old.Name], "resume --rename"
 	}
 	if name, ok := j.Policy.Renames[old.Name]; ok {
 		return name, fmt.Sprintf("renames.%s: %s", old.Name, name)
+	}
+	if rule := j.Policy.Rules[schemas.ColumnRenamed]; dropped.Proven && rule.Action == policy.Apply {
+		return dropped.RenamedTo, rule.Source
 	}
 	id, _ := j.base.SlotOf(old)
 	if id == 0 || dropped.RenamedTo == "" || j.Policy.Mode == policy.ModeStrict {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -17,6 +18,10 @@ type Case struct {
 	Seen  Sighting
 	// Latest is the latest written record of the sighting's stream.
 	Latest order.Mark
+	// InSnapshot is set if that was a row of a snapshot.
+	InSnapshot bool
+	// Alterations are what the source is known to have done to the stream's columns.
+	Alterations []Alteration
 	// Live has the tables of Names that exist, as they are now.
 	Live    map[string]*sinks.Table
 	Dialect sinks.Dialect
@@ -34,6 +39,12 @@ type Finding struct {
 	InDestination bool
 	// Renamed marks the two halves of a rename that is being applied.
 	Renamed bool
+	// Chosen marks a verdict that a person has given on just this column, by a flag or in the destination.
+	Chosen bool
+	// Proven marks a dropped column whose RenamedTo is no guess, and AsRename one that the rule for renames has judged.
+	Proven, AsRename bool
+	// Generated marks a dropped column that only snapshots have had, which is how PostgreSQL's generated ones show.
+	Generated bool
 }
 
 // Verdict is the outcome of a Case.
@@ -58,8 +69,10 @@ type judge struct {
 	shape  schemas.Shape
 	// base is the accepted entry that the shape is compared with, with the renames
 	// made. It is empty for a stream's first shape.
-	base     Entry
-	first    bool
+	base  Entry
+	first bool
+	// known is what the source's statements say of the columns, from the one shape to the other.
+	known    ddl.Lineage
 	findings []Finding
 	refusal  string
 }
@@ -67,7 +80,7 @@ type judge struct {
 // Judge decides what a shape means for a table. A shape that the history knows
 // is still checked against the destination.
 func Judge(c Case) Verdict {
-	j := &judge{Case: c, draft: newDraft(c), stream: c.Seen.Record.Topic}
+	j := &judge{Case: c, draft: newDraft(c), stream: c.Seen.StreamID()}
 	j.shape = withoutExcluded(c.Seen.Shape, func(name string) bool { return c.State.Excludes(c.Policy, name) })
 	j.Seen.Shape = j.shape
 	entry, fit := c.State.Locate(j.Seen, c.Latest)

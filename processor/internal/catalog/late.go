@@ -34,16 +34,18 @@ func (j *judge) findLate(at int) {
 			return k.Column() == c.Column() && (k.Kind == c.Kind || isTypeChange(k.Kind) && isTypeChange(c.Kind))
 		})
 	}
-	for _, c := range schemas.Diff(j.findRenames(j.shape, after.Shape), after.Shape) {
+	j.known = j.lineage(j.Seen.At, after.From)
+	for _, c := range j.diff(j.findRenames(j.shape, after.Shape), after.Shape) {
 		// A column that came later is in the destination already, or was judged and left out.
-		if !unseen(c) || c.Kind == schemas.ColumnAdded {
+		if !unseen(c.Change) || c.Kind == schemas.ColumnAdded {
 			continue
 		}
 		if c.Kind == schemas.ColumnDropped {
 			c.Replaces = secretBehind(j.shape, before, after)
 		}
-		j.find(c)
+		j.findings = append(j.findings, c)
 	}
+	j.markGenerated(j.Seen.Snapshot && !after.Snapshot)
 	if before == nil {
 		return
 	}
@@ -85,7 +87,7 @@ func secretBehind(shape schemas.Shape, neighbours ...*Entry) string {
 
 func (j *judge) migrateLate(at int) {
 	before, after := j.neighbours(at)
-	entry := Entry{From: j.Seen.At, Record: j.Seen.Record, Shape: j.shape, Fills: map[SlotID]string{}}
+	entry := Entry{From: j.Seen.At, Record: j.Seen.Record, Shape: j.shape, Snapshot: j.Seen.Snapshot, Fills: map[SlotID]string{}}
 	for _, c := range j.shape.Columns {
 		entry.Slots = append(entry.Slots, j.placeLate(c, before, after))
 	}
@@ -114,17 +116,20 @@ func (j *judge) migrateLate(at int) {
 			j.disown(history[:at], id, f.Action != policy.Apply)
 		}
 	}
+	if before != nil {
+		j.next.narrowDoubts(j.stream, history[at-1:at+2])
+		j.suspect(&history[at-1], &history[at])
+	}
+	j.suspect(&history[at], &history[at+1])
 	j.finish()
 }
 
 // fillLate gives a late shape's rows the certain defaults of the columns that the next shape adds.
 func (j *judge) fillLate(entry, after *Entry) {
 	changes := schemas.Diff(entry.Shape, after.Shape)
-	if slices.ContainsFunc(changes, func(c schemas.Change) bool { return c.Kind == schemas.ColumnDropped || c.Replaces != "" }) {
-		return
-	}
+	vanished := slices.ContainsFunc(changes, func(c schemas.Change) bool { return c.Kind == schemas.ColumnDropped || c.Replaces != "" })
 	for _, c := range changes {
-		if c.Kind == schemas.ColumnAdded && c.New.Default != nil && !c.New.Nullable && !c.New.StandIn && c.New.Child == "" {
+		if c.Kind == schemas.ColumnAdded && c.New.Child == "" && j.holdsDefault(*c.New, vanished) {
 			if id, _ := after.SlotOf(*c.New); id != 0 {
 				entry.Fills[id] = *c.New.Default
 			}
@@ -142,6 +147,11 @@ func (j *judge) placeLate(c schemas.Column, before, after *Entry) SlotID {
 			return j.newAside(c, name)
 		}
 		return j.newSlot(c, name)
+	case dropped.Action == policy.Apply && j.mayNeed(*dropped):
+		id := j.newSlot(c, j.freeName(c.Child, withheldPrefix, j.columnName(c, 0)))
+		j.next.Slot(id).Aside = true
+		j.next.Slot(id).Withheld = true
+		return id
 	case dropped.Action != "":
 		return 0
 	}

@@ -28,15 +28,15 @@ const (
 
 // Locate finds a sighting's place in its stream's history. latest is the stream's latest written record.
 func (s *State) Locate(seen Sighting, latest order.Mark) (entry int, fit Fit) {
-	history := s.Histories[seen.Record.Topic]
+	history := s.Histories[seen.StreamID()]
 	if len(history) == 0 || history[0].Partial && !seen.Partial {
 		return len(history), New
 	}
-	i := s.Era(seen.Record.Topic, seen.At)
+	i := s.Era(seen.StreamID(), seen.At)
 	switch {
-	case i >= 0 && history[i].Matches(seen.Shape):
+	case i >= 0 && history[i].Matches(seen):
 		return i, Known
-	case i < 0 && history[0].Matches(seen.Shape):
+	case i < 0 && history[0].Matches(seen):
 		return 0, Early
 	}
 	// Where positions tie, only the order within one partition tells before from after.
@@ -44,14 +44,14 @@ func (s *State) Locate(seen Sighting, latest order.Mark) (entry int, fit Fit) {
 		if from := history[j].Record; from.Partition == seen.Record.Partition && from.Offset <= seen.Record.Offset {
 			break
 		}
-		if history[j-1].Matches(seen.Shape) {
+		if history[j-1].Matches(seen) {
 			return j - 1, Known
 		}
 	}
 	next := latest
 	if i+1 < len(history) {
 		next = history[i+1].From
-		if history[i+1].Matches(seen.Shape) {
+		if history[i+1].Matches(seen) {
 			return i + 1, Early
 		}
 	} else if !seen.At.Before(&latest) || seen.At.Position.Kind == schemas.ClockPosition {
@@ -64,11 +64,13 @@ func (s *State) Locate(seen Sighting, latest order.Mark) (entry int, fit Fit) {
 	return i + 1, Late
 }
 
-// Matches reports whether a shape differs from the entry's in its description at most.
-func (e *Entry) Matches(shape schemas.Shape) bool {
-	return !slices.ContainsFunc(schemas.Diff(e.Shape, shape), func(c schemas.Change) bool {
-		return c.Kind != schemas.DescriptionChanged
-	})
+// Matches reports whether a shape differs from the entry's at most in a description, which says nothing of its rows.
+func (e *Entry) Matches(seen Sighting) bool {
+	changes := schemas.Diff(e.Shape, seen.Shape)
+	if slices.ContainsFunc(changes, func(c schemas.Change) bool { return c.Kind != schemas.DescriptionChanged }) {
+		return false
+	}
+	return len(changes) == 0 || !seen.keepsColumnsInPlace() || !hidesChange(e.Shape, seen.Shape)
 }
 
 // Era returns the last entry of a stream that begins at or before a mark, or -1.
@@ -84,7 +86,7 @@ func (s *State) Era(stream string, at order.Mark) int {
 // KeyRecoded reports whether a shape that was accepted after a sighting gives one key
 // other bytes, so that a later change of the sighting's row cannot be recognized.
 func (s *State) KeyRecoded(seen Sighting) bool {
-	history, era := s.Histories[seen.Record.Topic], s.Era(seen.Record.Topic, seen.At)
+	history, era := s.Histories[seen.StreamID()], s.Era(seen.StreamID(), seen.At)
 	if seen.Partial && era >= 0 {
 		seen.Shape = history[era].Shape
 	}
@@ -93,7 +95,7 @@ func (s *State) KeyRecoded(seen Sighting) bool {
 
 // KeyRenamed reports whether a shape that was accepted after a sighting has other names for the key's columns.
 func (s *State) KeyRenamed(seen Sighting) bool {
-	later := s.Histories[seen.Record.Topic][s.Era(seen.Record.Topic, seen.At)+1:]
+	later := s.Histories[seen.StreamID()][s.Era(seen.StreamID(), seen.At)+1:]
 	return slices.ContainsFunc(later, func(e Entry) bool { return !slices.Equal(seen.Shape.Key, e.Shape.Key) })
 }
 
@@ -114,6 +116,6 @@ func sameKeyBytes(a, b schemas.Shape) bool {
 
 // Knows reports whether a sighting has the shape that was accepted for its place.
 func (s *State) Knows(seen Sighting) bool {
-	history := s.Histories[seen.Record.Topic]
-	return len(history) > 0 && history[max(s.Era(seen.Record.Topic, seen.At), 0)].Matches(seen.Shape)
+	history := s.Histories[seen.StreamID()]
+	return len(history) > 0 && history[max(s.Era(seen.StreamID(), seen.At), 0)].Matches(seen)
 }

@@ -38,7 +38,8 @@ func TestLocate(t *testing.T) {
 	}{
 		"the first shape of a topic":                {sighting("other", 50, shape(v)), 0, catalog.New},
 		"the newest shape":                          {sighting(topic, 400, added), 1, catalog.Known},
-		"the newest shape, described otherwise":     {sighting(topic, 400, shape(w, v)), 1, catalog.Known},
+		"the newest shape, described otherwise":     {sighting(topic, 400, shape(v, withDefault(w, "1"))), 1, catalog.Known},
+		"columns that PostgreSQL cannot have moved": {sighting(topic, 400, shape(w, v)), 2, catalog.New},
 		"a straggler":                               {sighting(topic, 150, shape(v)), 0, catalog.Known},
 		"the next shape, earlier than was known":    {sighting(topic, 150, added), 1, catalog.Early},
 		"the first shape, earlier than was known":   {sighting(topic, 50, shape(v)), 0, catalog.Early},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -13,7 +14,7 @@ import (
 // migrateForward drafts the outcome of findings that do not block.
 func (j *judge) migrateForward(fit Fit) {
 	entry := Entry{
-		From: j.Seen.At, Record: j.Seen.Record, Shape: j.shape, Partial: j.Seen.Partial,
+		From: j.Seen.At, Record: j.Seen.Record, Shape: j.shape, Partial: j.Seen.Partial, Snapshot: j.Seen.Snapshot,
 		Slots: make([]SlotID, len(j.shape.Columns)), Nulls: slices.Clone(j.base.Nulls),
 	}
 	for i, c := range j.shape.Columns {
@@ -50,6 +51,9 @@ func (j *judge) migrateForward(fit Fit) {
 	}
 	entry.Nulls = slices.DeleteFunc(entry.Nulls, func(id SlotID) bool { return slices.Contains(entry.Slots, id) })
 	j.record(entry, fit)
+	if history := j.next.Histories[j.stream]; fit == New && len(history) > 1 {
+		j.suspect(&history[len(history)-2], &history[len(history)-1])
+	}
 }
 
 // findingOf returns a column's finding of one kind, or the zero Finding.
@@ -73,6 +77,9 @@ func (j *judge) retire(f Finding, entry *Entry) []Slot {
 		j.newSlot(*f.Old, f.Old.Name) // so that the stranger is judged once
 	case id == 0 || f.Action == policy.Keep:
 	case f.Action != policy.Apply || len(j.sharers(id)) > 0:
+		entry.Nulls = append(entry.Nulls, id)
+	case j.mayNeed(f) && !slices.Contains(j.next.Key, id):
+		j.withhold(id)
 		entry.Nulls = append(entry.Nulls, id)
 	default:
 		slot := j.next.Slot(id)
@@ -159,7 +166,7 @@ func (j *judge) add(c schemas.Column, f *Finding) SlotID {
 	}
 	if (c.Default != nil || !c.Nullable) && f.Kind != "" && !f.InDestination && c.Child == "" && j.stream != FileStream {
 		// A shard that comes second finds the column there, and its own rows empty.
-		j.fill(c, id, f, !prepared || shared && j.next.Setup.Sharded && !j.everFed(id))
+		j.fill(c, id, f, !prepared || shared && j.next.HasSource() && !j.everFed(id))
 	}
 	return id
 }
@@ -175,7 +182,10 @@ func (j *judge) fill(c schemas.Column, id SlotID, f *Finding, empty bool) {
 	wasThere := f.Replaces != "" || slices.Contains(j.base.Shape.Excluded, c.Name)
 	column := sinks.Column{Name: j.next.Slot(id).Name, Type: c.Type}
 	unknown := c.Default == nil || c.StandIn // a migration may drop the default as soon as it has filled the rows
-	if !empty || c.Nullable || unknown || vanished || wasThere {
+	if j.known.Added(c.Name) == ddl.FilledWithNull {
+		return
+	}
+	if !empty || wasThere || !j.holdsDefault(c, vanished) {
 		value := "<their value at the source>"
 		if !unknown {
 			value = "'" + strings.ReplaceAll(*c.Default, "'", "''") + "'"
@@ -186,17 +196,20 @@ func (j *judge) fill(c schemas.Column, id SlotID, f *Finding, empty bool) {
 		return
 	}
 	step := sinks.Step{Kind: sinks.FillColumn, Table: j.names[""], Column: column, Value: *c.Default}
-	if j.next.Setup.Sharded {
+	if j.next.HasSource() {
 		step.Source = j.stream
 	}
 	j.steps, f.Detail = append(j.steps, step), "earlier rows get its default"
-	for i := range j.next.Histories[j.stream] {
-		earlier := &j.next.Histories[j.stream][i]
-		if earlier.Fills == nil {
-			earlier.Fills = map[SlotID]string{}
-		}
-		earlier.Fills[id] = *c.Default
+	fillEntries(j.next.Histories[j.stream], id, *c.Default)
+}
+
+// holdsDefault reports whether the source's earlier rows are sure to hold an added column's
+// default. If another column has vanished, and no statement tells, they may hold that one's values.
+func (j *judge) holdsDefault(c schemas.Column, vanished bool) bool {
+	if said := j.known.Added(c.Name); said != 0 {
+		return said == ddl.FilledWithDefault && c.Default != nil
 	}
+	return c.Default != nil && !c.StandIn && !c.Nullable && !vanished
 }
 
 // fitType carries out the verdict on a column's type, and returns the slot that then takes its values.
@@ -253,6 +266,8 @@ func (j *judge) record(entry Entry, fit Fit) {
 	switch {
 	case j.first || j.stream == FileStream:
 		history = []Entry{entry}
+	case len(history) == 0: // It continues another topic.
+		history = []Entry{j.base, entry}
 	case fit == New:
 		history = append(history, entry)
 	default:

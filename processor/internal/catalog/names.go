@@ -37,7 +37,7 @@ func (s *State) Bookkeeping(child string) []sinks.Column {
 		}
 	}
 	main, appended := child == "", s.Mode() == policy.Append
-	add(s.Setup.Sharded, sinks.SourceColumn, text)
+	add(s.HasSource(), sinks.SourceColumn, text)
 	add(!main, IndexColumn, integer)
 	add(main && s.Mode() == policy.SoftDelete, sinks.DeletedColumn, schemas.Type{Kind: schemas.Bool})
 	add(main && appended, OpColumn, text)

@@ -23,6 +23,10 @@ type Rebuild struct {
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
 	// Ends are the topic's end offsets when the filling began, or else when the snapshot had ended, by topic and partition.
 	Ends map[string]map[int32]int64 `json:"ends,omitempty"`
+	// Held is set where the table was stopped at a change, so that its snapshot may be in
+	// the topic already. Late is set if the table has read some of what follows that change.
+	Held bool `json:"held,omitempty"`
+	Late bool `json:"late,omitempty"`
 	// Answer is held back until Ends is set. A snapshot that began before then would be skipped in part.
 	Answer *control.Message `json:"answer,omitempty"`
 }
@@ -77,12 +81,24 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 			return nil, nil, errors.New("the open drift needs a decision of its own; resume it first")
 		}
 		next = v.Next
+		next.Rebuild.Held = fromSnapshot
+		next.Rebuild.Late = fromSnapshot && v.Late
 	}
 	if !fromSnapshot && next.Mode() != policy.Append && next.hadOtherKey() {
 		return nil, nil, errors.New("the topic holds records under an earlier key; add --from-snapshot")
 	}
 	next.Generation++
-	next.Gaps = nil
+	next.restAll(fromSnapshot)
+	if p := next.Pending; p != nil && p.Collision { // No row of the new copy is from before its source tables were told apart.
+		next.Sharing = Apart
+		next.V = sharingVersion
+	}
+	if !next.Setup.Sharded || fromSnapshot {
+		clear(next.Mixed)
+	}
+	if fromSnapshot {
+		clear(next.Streamed)
+	}
 	next.Pending = nil
 	next.Unlogged = next.UnloggedRows()
 	delete(next.Histories, FileStream)

@@ -24,7 +24,7 @@ func (s *State) Conflict(p policy.Table) string {
 	}
 	switch setup := s.Setup; {
 	case !s.Exists():
-	case setup.WriteMode != p.WriteMode:
+	case setup.WriteMode != p.WriteMode && (len(s.Key) > 0 || p.WriteMode != policy.Append): // With no key it is a log already.
 		return differs("write_mode", string(setup.WriteMode), string(p.WriteMode))
 	case setup.Template != p.Destination:
 		return differs("destination", setup.Template, p.Destination)
@@ -49,6 +49,7 @@ func lockedSettings(p policy.Table) map[string]string {
 		"on_bad_record":     string(p.OnBadRecord),
 		"exclude_columns":   fmt.Sprint(slices.Sorted(slices.Values(p.Excluded))),
 		"renames":           fmt.Sprint(p.Renames),
+		"key":               fmt.Sprint(p.Key),
 		"nested":            fmt.Sprint(p.Nested),
 	}
 	for kind, rule := range p.Rules {

@@ -12,7 +12,7 @@ func (j *judge) sharers(id SlotID) []schemas.Column {
 	var columns []schemas.Column
 	for stream := range j.State.Histories {
 		last := j.State.Last(stream)
-		if at := slices.Index(last.Slots, id); at >= 0 && stream != j.stream && stream != FileStream {
+		if at := slices.Index(last.Slots, id); at >= 0 && stream != j.stream && stream != FileStream && !j.State.isRetired(stream) {
 			columns = append(columns, last.Shape.Columns[at])
 		}
 	}
@@ -31,7 +31,7 @@ func (j *judge) othersEntries() (entries []*Entry) {
 
 // renamedElsewhere finds the slot of a column that this shard has only now, and that another has renamed already.
 func (j *judge) renamedElsewhere(c schemas.Column) SlotID {
-	if !j.State.Setup.Sharded || j.slotNamed(c.Child, j.columnName(c, 0)) != 0 {
+	if !j.State.HasSource() || j.slotNamed(c.Child, j.columnName(c, 0)) != 0 {
 		return 0
 	}
 	for _, e := range j.othersEntries() {

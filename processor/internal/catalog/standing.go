@@ -29,6 +29,23 @@ func (s *State) TruncateRule(at order.Mark) (rule policy.Rule, decided bool) {
 	return policy.Rule{Action: policy.Ignore, Source: "resume --accept"}, true
 }
 
+// OwnKey returns the columns that rows are found by, where a person has named them. keyed says whether the records have a key.
+func (s *State) OwnKey(p policy.Table, keyed bool) []string {
+	if len(p.Key) > 0 || keyed {
+		return p.Key
+	}
+	return s.KeptKey
+}
+
+// LostKey returns the columns of the table's key, if a record has them all and yet no key.
+func (s *State) LostKey(seen Sighting) []string {
+	last := s.Last(seen.StreamID())
+	if last == nil || len(s.Key) == 0 || len(seen.Shape.Key) > 0 || slices.ContainsFunc(last.Shape.Key, func(name string) bool { return seen.Shape.Find(name) < 0 }) {
+		return nil
+	}
+	return last.Shape.Key
+}
+
 // ResolutionFor returns what an operator has decided of a shape, or nil.
 func (s *State) ResolutionFor(shape schemas.Shape) *control.Resolution {
 	p := s.Pending
@@ -44,6 +61,14 @@ func (s *State) AnyTopic(fallback string) string {
 }
 
 // Topics lists those that have fed the table.
-func (s *State) Topics() []string {
+func (s *State) Topics() (topics []string) {
+	for _, stream := range s.Streams() {
+		topics = append(topics, order.TopicOf(stream))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(topics)))
+}
+
+// Streams lists those that have fed the table, but for files.
+func (s *State) Streams() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Histories)), func(stream string) bool { return stream == FileStream })
 }

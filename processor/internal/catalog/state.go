@@ -18,8 +18,11 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// version is the format of a stored State.
-const version = 1
+// The formats of a stored State. A table has the second once it has Sharing or Continues, which the first release must not ignore.
+const (
+	version        = 1
+	sharingVersion = 2
+)
 
 // FileStream is the stream of loaded files. No topic can have this name.
 const FileStream = "(files)"
@@ -46,10 +49,26 @@ type State struct {
 
 	// Hidden names the columns that an operator judged to be an excluded one under a new name.
 	Hidden []string `json:"hidden,omitempty"`
+	// KeptKey is the key that an operator has chosen to go on with, for records that have none.
+	KeptKey []string `json:"kept_key,omitempty"`
+	// Sources has the source table of each stream, where its records name one.
+	Sources map[string]Source `json:"sources,omitempty"`
+	// Mixed marks the topics that had fed the table before their source tables were told apart.
+	Mixed   map[string]bool `json:"mixed,omitempty"`
+	Sharing Sharing         `json:"sharing,omitempty"`
+	// Bequests are the destinations that earlier tables of this name have taken to another.
+	Bequests []Bequest `json:"bequests,omitempty"`
+	// Vetted is set once the table was found to look like another.
+	Vetted bool `json:"vetted,omitempty"`
+	// Streamed marks the streams whose first row came from no snapshot.
+	Streamed map[string]bool `json:"streamed,omitempty"`
+	// Continues gives, for a topic that took another's place, that one.
+	Continues map[string]string `json:"continues,omitempty"`
 	// RejectAll lists the causes for which bad records are rejected with no stop.
 	RejectAll []string `json:"reject_all,omitempty"`
-	// Gaps says what history the table lacks.
-	Gaps []string `json:"gaps,omitempty"`
+	// Gaps says why the table may differ from its source, and Doubts has more about some of those reasons.
+	Gaps   []string `json:"gaps,omitempty"`
+	Doubts []Doubt  `json:"doubts,omitempty"`
 	// Unlogged says what rows the table has, or had, that its topics never had, or no longer have.
 	Unlogged []string `json:"unlogged,omitempty"`
 
@@ -97,6 +116,8 @@ type Slot struct {
 	// Gone marks a column that was dropped on purpose, and Aside one that gave way to a namesake.
 	Gone  bool `json:"gone,omitempty"`
 	Aside bool `json:"aside,omitempty"`
+	// Withheld marks a column that a policy has dropped, and whose values are kept out of sight while that may have been a rename.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Entry is one accepted shape, and where its values go.
@@ -107,6 +128,8 @@ type Entry struct {
 	Shape  schemas.Shape  `json:"shape"`
 	// Partial marks a shape known only from a tombstone or a truncate.
 	Partial bool `json:"partial,omitempty"`
+	// Snapshot marks a shape that was first seen in a snapshot.
+	Snapshot bool `json:"snapshot,omitempty"`
 	// Slots has the slot of each of the shape's columns, or 0 for an ignored one.
 	Slots []SlotID `json:"slots"`
 	// Nulls are the slots that records of this shape empty.
@@ -122,6 +145,9 @@ type Pending struct {
 	// Cause is set for a bad record, and Truncate for a truncate that a rule stopped.
 	Cause    string `json:"cause,omitempty"`
 	Truncate bool   `json:"truncate,omitempty"`
+	// Collision is set for a record of a second source table, and Statement where the table stopped at one of the source's.
+	Collision bool `json:"collision,omitempty"`
+	Statement bool `json:"statement,omitempty"`
 	// ReusedID is set for a record whose schema id the registry has given to another schema.
 	ReusedID string `json:"reused_id,omitempty"`
 	// Resolution is set once an operator has decided, where the record must still be met.
@@ -136,19 +162,28 @@ type Sighting struct {
 	Partial  bool            `json:"partial,omitempty"`
 	Name     SourceName      `json:"name,omitzero"`
 	Expanded map[string]bool `json:"expanded,omitempty"`
+	// Stream is set for a record that is not of its topic's first source table.
+	Stream string `json:"stream,omitempty"`
+	Source Source `json:"source,omitzero"`
+	// Plain is set for a record that is not one of Debezium's rows, and Snapshot for a row of a snapshot.
+	Plain    bool `json:"plain,omitempty"`
+	Snapshot bool `json:"snapshot,omitempty"`
 }
 
 // Decode reads a stored State. No bytes give that of a new table.
 func Decode(stored []byte) (*State, error) {
-	s := &State{V: version, Tables: map[string]sinks.Name{}, Histories: map[string][]Entry{}, Expanded: map[string]bool{}}
+	s := &State{
+		V: version, Tables: map[string]sinks.Name{}, Histories: map[string][]Entry{}, Expanded: map[string]bool{},
+		Sources: map[string]Source{}, Mixed: map[string]bool{}, Streamed: map[string]bool{}, Continues: map[string]string{},
+	}
 	if len(stored) == 0 {
 		return s, nil
 	}
 	if err := json.Unmarshal(stored, s); err != nil {
 		return nil, fmt.Errorf("the stored schema history is damaged: %w", err)
 	}
-	if s.V != version {
-		return nil, fmt.Errorf("the stored schema history has format %d, and this release knows only %d; upgrade driftgate", s.V, version)
+	if s.V != version && s.V != sharingVersion {
+		return nil, fmt.Errorf("the stored schema history has format %d, and this release knows only up to %d; upgrade driftgate", s.V, sharingVersion)
 	}
 	return s, nil
 }
@@ -202,6 +237,12 @@ func (s *State) Restarted() *State {
 	next, _ := Decode(nil)
 	next.Generation = s.Generation + 1
 	next.Hidden = s.Hidden
+	next.Vetted = s.Vetted
+	next.KeptKey = s.KeptKey
+	next.Bequests = s.Bequests
+	for topic, earlier := range s.Continues {
+		next.Continue(earlier, topic)
+	}
 	next.Waived = s.Waived
 	next.Unlogged = s.UnloggedRows()
 	return next
@@ -234,6 +275,11 @@ func (s *State) AddGap(what string) {
 	if !slices.Contains(s.Gaps, what) {
 		s.Gaps = append(s.Gaps, what)
 	}
+}
+
+// GapsBut lists the gaps other than one.
+func (s *State) GapsBut(text string) []string {
+	return slices.DeleteFunc(slices.Clone(s.Gaps), func(other string) bool { return other == text })
 }
 
 // AddUnlogged notes rows that the table cannot get back from its topics.

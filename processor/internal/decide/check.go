@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"math"
-
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
@@ -20,7 +18,7 @@ func Check(f Facts, topic string, shape schemas.Shape, sameKey bool) Decision {
 	}
 	c := f.caseOf(catalog.Sighting{
 		Record: control.Origin{Topic: topic}, Shape: shape, Name: catalog.SourceName{Topic: topic},
-		At: order.Mark{Position: schemas.Position{Epoch: math.MaxUint32}},
+		At: order.Never,
 	})
 	if c.Live == nil {
 		return needTables(c.Names())

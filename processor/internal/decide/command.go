@@ -21,6 +21,8 @@ func Command(f Facts, task control.Task) Decision {
 		return c.replay()
 	case control.Rebuild:
 		return c.rebuild()
+	case control.Accept:
+		return c.accept()
 	case control.Revoke:
 		return c.revoke()
 	}

@@ -54,11 +54,15 @@ type Decision struct {
 	Verdict *control.Message
 
 	Need Need
+	// Why says what NeedPatience waits for, and Server whose DDL topic NeedStatements is about.
+	Why, Server string
 	// Names are the tables that NeedTables is about, by child.
 	Names map[string]sinks.Name
 	// Counted are the tables that NeedCounts is about, and CountUpTo is as in sinks.RowCounter.
 	Counted   []sinks.Name
 	CountUpTo int64
+	// Selections are the rows of the destination that NeedRows is about.
+	Selections []sinks.Selection
 }
 
 // Need is what an Undecided decision lacks.
@@ -70,6 +74,12 @@ const (
 	NeedTables Need = iota + 1
 	// NeedCounts asks how many rows some tables have.
 	NeedCounts
+	// NeedRows asks whether the destination has some rows.
+	NeedRows
+	// NeedPeers asks what the pipeline's other tables have stored.
+	NeedPeers
+	// NeedStatements asks for a DDL topic to be read to its end.
+	NeedStatements
 	// NeedLogs asks the broker about the places that the partitions are to be read from.
 	NeedLogs
 	// NeedFreshLogs asks for Facts.Logs to be fetched again, after the command.
@@ -86,6 +96,8 @@ const (
 	NeedInspection
 	// NeedRecords asks for more of the stream to be written first.
 	NeedRecords
+	// NeedPatience asks to be asked again in a while.
+	NeedPatience
 )
 
 func need(n Need) Decision { return Decision{Kind: Undecided, Need: n} }

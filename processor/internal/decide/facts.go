@@ -38,6 +38,10 @@ type Facts struct {
 	Now    time.Time
 	// Scans are those of the table's snapshots, while it is rebuilt from one.
 	Scans []sidetopics.Scan
+	// Statements is sidetopics.Watcher.Statements.
+	Statements func(server, table string) (statements []sidetopics.Statement, made bool)
+	// Tables lists those of the pipeline that are known to have had a topic.
+	Tables func() []string
 	// Logged reports whether the control topic has had a message with an ID.
 	Logged func(id string) bool
 }
@@ -54,10 +58,15 @@ type Setup struct {
 	// Override is the policy's entry under the table's exact name, or nil.
 	Override    *policy.Override
 	NamedTopics []string
+	// PolicyOf gives that of any table of the pipeline, and ExcludesColumns is set if any leaves one out.
+	PolicyOf        func(table string) policy.Table
+	ExcludesColumns bool
 
 	Dialect sinks.Dialect
 	// HoldsRows is set where there is a sink, and CanReject where there is a dead-letter topic.
 	HoldsRows, CanReject bool
+	// SelectsRows is set for a sink that is a sinks.RowSelector.
+	SelectsRows bool
 }
 
 // Evidence is what decisions have needed so far. What is nil or false was not asked for.
@@ -65,12 +74,22 @@ type Evidence struct {
 	// Tables has those of the tables in Decision.Names that exist.
 	Tables map[string]*sinks.Table
 	// Counts has the rows of the tables in Decision.Counted, or -1 where the sink cannot count.
-	Counts    map[sinks.Name]int64
-	Logs      *LogEvidence
-	FreshLogs bool
-	Trial     *Trial
-	Replay    *Replayed
-	Drained   bool
+	Counts map[sinks.Name]int64
+	// HasRows has an answer for each of Decision.Selections.
+	HasRows    []bool
+	Peers      map[string]Peer
+	Statements bool
+	Logs       *LogEvidence
+	FreshLogs  bool
+	Trial      *Trial
+	Replay     *Replayed
+	Drained    bool
+}
+
+// Peer is what another table has stored.
+type Peer struct {
+	State    *catalog.State
+	Progress *order.Progress
 }
 
 // LogEvidence is what the broker says of the places that a table's partitions are to be read from.
@@ -79,6 +98,8 @@ type LogEvidence struct {
 	Timestamps map[control.Origin]time.Time
 	// EpochEnds has sources.Log.EpochEnd of the leader epoch that each partition's cursor has, where it has one.
 	EpochEnds map[sources.Partition]int64
+	// Spans has that of each of the Rivals.
+	Spans map[string]Span
 }
 
 // Trial is the result of taking a record as far as a transaction that is rolled back.
@@ -180,8 +201,10 @@ func (f Facts) policyFor(topic string) policy.Table {
 
 // caseOf gathers what the verdict on a shape depends on. Its Live is nil until the tables of its Names are in evidence.
 func (f Facts) caseOf(seen catalog.Sighting) catalog.Case {
+	track := f.Progress.Track(seen.StreamID())
 	return catalog.Case{
-		State: f.State, Seen: seen, Latest: f.Progress.Peek(seen.Record.Topic).Latest, Live: f.Evidence.Tables,
+		Alterations: f.alterations(seen),
+		State:       f.State, Seen: seen, Latest: track.Latest, InSnapshot: track.InSnapshot, Live: f.Evidence.Tables,
 		Dialect: f.Dialect, Policy: f.policyFor(seen.Record.Topic), Resolution: f.State.ResolutionFor(seen.Shape),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sources"
@@ -31,6 +32,10 @@ func Inspect(stored Facts) Decision {
 		p.waive(&f)
 	}
 	f.Progress.Control = f.Orders.Identity
+	isLog := !Mirrors(f.Facts) && f.State.IsOpen(catalog.LogOfChanges.Text)
+	if isLog { // The configuration now says that it is meant to be.
+		f.State.Rest(catalog.LogOfChanges)
+	}
 	f.addPartitions()
 	for _, log := range f.Logs {
 		// With no sink the group's offsets are the ones that last, unless a waiver has just replaced them.
@@ -39,7 +44,7 @@ func Inspect(stored Facts) Decision {
 		}
 		f.startReading(log)
 	}
-	if stored.State.Waived == "" && bytes.Equal(f.Progress.Encode(), stored.Progress.Successor().Encode()) {
+	if stored.State.Waived == "" && !isLog && bytes.Equal(f.Progress.Encode(), stored.Progress.Successor().Encode()) {
 		return Decision{}
 	}
 	return f.with(f.change(f.State, nil, notices...))
@@ -74,6 +79,9 @@ func (f Facts) stopAtProblem(p *problem, waiverUsed bool, notices []control.Mess
 		about.Choices = []control.Choice{
 			r.Offer(control.Resolution{}, "go on, once the members run with a configuration that fits"),
 			{Command: r.RebuildCommand(), Effect: "fill a new copy under the present configuration"},
+		}
+		if p.waive != nil {
+			about.Choices = slices.Insert(about.Choices, 0, r.Offer(control.Resolution{Accept: true}, "go on with the later topic, in the rows of the earlier"))
 		}
 	}
 	return f.stop(about, nil, notices...)

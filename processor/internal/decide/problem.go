@@ -130,15 +130,6 @@ func (f Facts) topics() (topics []string) {
 	return slices.Compact(slices.Sorted(slices.Values(topics)))
 }
 
-func (f Facts) sharedDestination() *problem {
-	topics := f.topics()
-	if len(topics) < 2 || f.Policy.Shards != "" {
-		return nil
-	}
-	return &problem{reason: control.ReasonConfig, summary: fmt.Sprintf(
-		"the topics %s would share one destination; declare them as shards, or put {db} or {topic} into destination", strings.Join(topics, " and "))}
-}
-
 // lostOffset finds that the stored offset says nothing of the partition as it is.
 func (f Facts) lostOffset(log sources.Log) *problem {
 	topic, number := log.Partition.Topic, log.Partition.Number
@@ -180,7 +171,7 @@ func (f Facts) recreated(topic string) *problem {
 		f.State.Generation++
 		f.State.AddGap(fmt.Sprintf("the topic %s was recreated, and what was unread in it is lost", topic))
 		f.State.AddUnlogged(fmt.Sprintf("the rows that came from %s before it was recreated", topic))
-		f.Progress.Stream(topic).Latest = order.Mark{}
+		f.Progress.Stream(topic).ForgetLatest()
 		f.readFromStart(topic)
 	}}
 }

@@ -70,10 +70,7 @@ func (c command) rebuild() Decision {
 
 // finishRebuild swaps the new copy in once it has all that Kafka had at the command, unless it is plainly not whole.
 func (c command) finishRebuild() Decision {
-	var unread int64
-	for _, log := range c.Logs {
-		unread += max(log.End-c.Progress.Next(log.Partition.Topic, log.Partition.Number), 0)
-	}
+	unread := c.unread()
 	force, oldCopy, newCopy := c.task.Command.Force, c.State.Rebuild.Final, c.State.Tables[""]
 	switch {
 	case unread > 0 && !force && c.Orders.Held:
@@ -146,7 +143,7 @@ func (c command) askRebuild() Decision {
 		}
 		if pending := c.State.Pending; pending != nil && pending.Stop == stop.ID {
 			drift.Seen = pending.Sighting
-			drift.Latest = c.Progress.Peek(pending.Record.Topic).Latest
+			drift.Latest = c.Progress.Track(pending.StreamID()).Latest
 		}
 		lifting := c.task
 		lifting.Stop = stop
@@ -201,6 +198,8 @@ func StartFilling(f Facts) Decision {
 	for topic := range rebuild.Ends {
 		d.Progress.Stream(topic).Rewind()
 	}
+	d.Progress.Deletes = order.Deletes{}
+	d.Progress.Moves = nil
 	d.Progress.SnapshotRows = nil
 	if rebuild.FromSnapshot {
 		d.Progress.SnapshotRows = new(0)
@@ -210,9 +209,13 @@ func StartFilling(f Facts) Decision {
 		stream := d.Progress.Stream(topic)
 		stream.TopicID = log.TopicID
 		start := log.Start
-		if rebuild.FromSnapshot {
+		switch {
+		case rebuild.Late:
+		case rebuild.Held:
+			start = min(max(start, f.Progress.Next(topic, log.Partition.Number)), log.End)
+		case rebuild.FromSnapshot:
 			start = log.End
-		} else if start > 0 {
+		case start > 0:
 			d.State.AddGap("it was rebuilt without " + agedOut(topic))
 		}
 		stream.Cursors[log.Partition.Number] = &order.Cursor{Next: start}

@@ -18,15 +18,22 @@ import (
 // settled promises that no partition holds an earlier record that is still to be fetched.
 func Record(f Facts, b *assemble.Blocker, settled bool) Decision {
 	switch {
+	case b.Doubt != nil:
+		return Raise(f, *b.Doubt)
 	case b.Fault != nil && b.Fault.ReusedID != "":
 		return f.stopAtReusedID(b)
 	case b.Fault != nil:
 		return f.stopAtBadRecord(b)
 	case b.TruncateRule != nil:
 		return f.stopAtTruncate(b)
+	case b.Rival != "":
+		return f.stopAtCollision(b.Seen, f.State.Sources[b.Rival])
+	}
+	if d, decided := f.bySource(b, settled); decided {
+		return d
 	}
 	seen, fit := f.locate(b)
-	changed := f.State.Last(seen.Record.Topic) != nil && (fit == catalog.New || fit == catalog.Late)
+	changed := f.State.Last(seen.StreamID()) != nil && (fit == catalog.New || fit == catalog.Late)
 	switch {
 	case fit == catalog.Displaced:
 		return f.beginEpoch(b)
@@ -42,8 +49,43 @@ func Record(f Facts, b *assemble.Blocker, settled bool) Decision {
 	})
 }
 
+// bySource decides on a record by the table that it is from, before its columns matter. It reports false if that settles nothing.
+func (f Facts) bySource(b *assemble.Blocker, settled bool) (Decision, bool) {
+	seen, stream := b.Seen, b.Seen.StreamID()
+	if seen.Source.Server != "" && f.HoldsRows && !f.Evidence.Statements {
+		return Decision{Kind: Undecided, Need: NeedStatements, Server: seen.Source.Server}, true
+	}
+	if f.isShadow(seen.Source) {
+		return goOn(assemble.Fate{Skip: true}, f.report().Shadow(seen.Record)), true
+	}
+	if seen.Snapshot && f.State.Last(stream) == nil && !f.Policy.Lists(seen.Record.Topic) {
+		// A partitioned table has a topic for its snapshot alone, and its partitions send the same rows.
+		return goOn(assemble.Fate{Skip: true, OfSnapshot: true}), true
+	}
+	firstRow := stream == seen.Record.Topic && f.State.Last(stream) == nil && b.Op != schemas.OpTruncate
+	if f.State.IsStranger(seen) && !firstRow {
+		return f.meet(b), true
+	}
+	if s := f.nextStatement(stream, seen.Source); s != nil && s.At.Before(&seen.At) {
+		if !settled && len(f.Logs) > 1 && !s.isMoot() {
+			return need(NeedSettledBatch), true
+		}
+		s.next = &seen
+		return s.obey(), true
+	}
+	return f.guardLookalike(seen)
+}
+
 // Letter decides on a dead letter that blocks a replay. What the policy does not let through stays rejected.
 func Letter(f Facts, b *assemble.Blocker) Decision {
+	if b.Doubt != nil {
+		return Raise(f, *b.Doubt)
+	}
+	if stranger := f.State.IsStranger(b.Seen); stranger && b.Seen.Stream != "" && f.State.MayCollide(b.Seen) {
+		return goOn(assemble.Fate{Reject: "it is from a source table that may overwrite another's rows"})
+	} else if stranger && (b.Seen.Stream != "" || b.Op == schemas.OpTruncate) {
+		return f.meet(b)
+	}
 	recoded := f.State.KeyRecoded(b.Seen) || b.KeyHasNames && f.State.KeyRenamed(b.Seen)
 	if recoded && b.Op != schemas.OpTruncate && f.State.Mode() != policy.Append {
 		return goOn(assemble.Fate{Reject: "the key's type or columns have changed since, so a newer change of the row cannot be ruled out"})
@@ -57,12 +99,12 @@ func Letter(f Facts, b *assemble.Blocker) Decision {
 func (f Facts) locate(b *assemble.Blocker) (catalog.Sighting, catalog.Fit) {
 	seen := b.Seen
 	// A truncate or a tombstone does not say what columns the table has, but the destination is checked all the same.
-	if last := f.State.Last(seen.Record.Topic); last != nil && (b.Op == schemas.OpTruncate || seen.Partial) {
+	if last := f.State.Last(seen.StreamID()); last != nil && (b.Op == schemas.OpTruncate || seen.Partial) {
 		seen.Shape = last.Shape
 		seen.Partial = last.Partial
 		seen.At = last.From
 	}
-	_, fit := f.State.Locate(seen, f.Progress.Peek(seen.Record.Topic).Latest)
+	_, fit := f.State.Locate(seen, f.Progress.Track(seen.StreamID()).Latest)
 	return seen, fit
 }
 
@@ -82,7 +124,7 @@ func (f Facts) judge(b *assemble.Blocker, ifBlocking func(catalog.Case, catalog.
 	switch {
 	case c.Live == nil:
 		return needTables(c.Names())
-	case b.Op == schemas.OpTruncate && f.State.Last(seen.Record.Topic) == nil:
+	case b.Op == schemas.OpTruncate && f.State.Last(seen.StreamID()) == nil:
 		return f.firstTruncate(c.Live[""])
 	case c.Live[""] == nil && f.State.Exists(): // the destination is gone
 		return need(NeedInspection)
@@ -112,7 +154,7 @@ func (f Facts) judge(b *assemble.Blocker, ifBlocking func(catalog.Case, catalog.
 
 // firstTruncate decides on a truncate that comes before any row of its topic.
 func (f Facts) firstTruncate(live *sinks.Table) Decision {
-	if live == nil || f.State.Setup.Sharded || f.Policy.WriteMode == policy.Append {
+	if live == nil || f.State.HasSource() || f.Policy.WriteMode == policy.Append {
 		return goOn(assemble.Fate{Skip: true})
 	}
 	return goOn(assemble.Fate{Fault: &assemble.Fault{
@@ -142,7 +184,7 @@ func (f Facts) accept(b *assemble.Blocker, c catalog.Case, v catalog.Verdict, fi
 	if !f.State.Exists() && v.Next.Exists() && len(v.Next.Key) == 0 && f.HoldsRows {
 		d.Messages = append(d.Messages, f.report().Notice(control.ReasonNoKey, f.Route.Table+" has no key, so its records are appended"))
 	}
-	if !f.State.Exists() && v.Next.Exists() && b.Plain && v.Next.Mode() != policy.Append {
+	if !f.State.Exists() && v.Next.Exists() && b.Seen.Plain && v.Next.Mode() != policy.Append {
 		d.Messages = append(d.Messages, f.report().LastOfKey())
 	}
 	// Where only a description changed the fates stay, so that two schemas which alternate cost nothing more.
@@ -168,8 +210,15 @@ func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
 	switch {
 	case !v.Next.Exists():
 		v.Next.AddGap("its earlier records were ignored under table_added")
-	case f.Progress.Peek(topic).Partial && c.State.Last(topic) == nil && !adopted && f.HoldsRows:
+	case c.State.Last(c.Seen.StreamID()) != nil:
+		return
+	case f.Progress.Peek(topic).Partial && !adopted && f.HoldsRows:
 		v.Next.AddGap(fmt.Sprintf("reading began past the first records of %s", topic))
+	case !f.Policy.Lists(topic) && f.Progress.Peek(topic).SkippedSnapshot:
+		v.Next.AddGap(fmt.Sprintf("the snapshot of %s was skipped as that of a partitioned table, since shards does not name the topic", topic))
+	}
+	if v.Next.Exists() {
+		f.beginStream(c, v.Next)
 	}
 }
 

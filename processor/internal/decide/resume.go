@@ -33,8 +33,15 @@ func (c command) resume() Decision {
 	}
 	// Forcing with no other choice takes the one that destroys nothing.
 	r.Accept = r.Accept || r.Force && stop.Action == policy.Fail
-	if pending.Truncate {
+	switch {
+	case pending.Truncate:
 		return c.resumeTruncate(r)
+	case pending.Collision:
+		return c.resumeCollision(r)
+	case pending.Statement:
+		return c.resumeStatement(r)
+	case c.State.LostKey(pending.Sighting) != nil && slices.Equal(r.Keep, c.State.LostKey(pending.Sighting)):
+		return c.keepKey(r)
 	}
 	return c.resumeDrift(r)
 }
@@ -93,7 +100,8 @@ func (c command) resumeProblem(r control.Resolution) Decision {
 	switch {
 	case p == nil || p.reason != reason:
 		return c.conclude(next, nil, "resumed")
-	case reason == control.ReasonDataGap && r.AcceptGap, reason == control.ReasonStateLost && r.Restart:
+	case reason == control.ReasonDataGap && r.AcceptGap, reason == control.ReasonStateLost && r.Restart,
+		reason == control.ReasonConfig && r.Accept && p.waive != nil:
 		next.Waived = reason
 		return c.conclude(next, nil, "going on, although "+p.summary)
 	}
@@ -141,6 +149,15 @@ func (c command) resumeTruncate(r control.Resolution) Decision {
 		return c.stillStopped(c.task.Stop.Summary, c.task.Stop.Choices)
 	}
 	return c.conclude(c.State.Clone(), nil, "resumed")
+}
+
+// keepKey goes on finding rows by the key that their records no longer have.
+func (c command) keepKey(r control.Resolution) Decision {
+	next := c.State.Clone()
+	next.Pending = nil
+	next.KeptKey = r.Keep
+	next.Raise(catalog.Doubt{Lasting: true, Text: "its records lost their key: the table may go on under another name, or its key may no longer be unique"})
+	return c.conclude(next, nil, "resumed; rows are still found by ("+strings.Join(r.Keep, ", ")+")")
 }
 
 func (c command) resumeDrift(r control.Resolution) Decision {

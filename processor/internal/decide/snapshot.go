@@ -8,7 +8,7 @@ import "github.com/driftgate/driftgate/processor/internal/sidetopics"
 // it. So one that answers another signal than the rebuild's own counts only if all
 // its rows have come, and if they are no fewer than the old copy has.
 func (f Facts) closingScan() *sidetopics.Scan {
-	if f.RebuildPhase() != RebuildFilling || f.State.Setup.Sharded || f.Progress.SnapshotRows == nil {
+	if f.RebuildPhase() != RebuildFilling || f.State.HasSource() || f.Progress.SnapshotRows == nil {
 		return nil
 	}
 	snapshot := f.State.Rebuild.Snapshot

@@ -4,6 +4,9 @@
 package decode
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
@@ -52,6 +55,37 @@ type Plan struct {
 	Expanded map[string]bool
 	// KeyHasNames is set where a key's bytes spell out its columns' names, as in Connect's JSON.
 	KeyHasNames bool
+	// OwnKey is set where the table's key is not that of its records, and is read from their values.
+	OwnKey bool
+	// TableInKey is the place of the column by which Debezium's router names a row's table, or -1.
+	TableInKey int
+
+	shape   schemas.Shape
+	options schemas.Options
+	// keyless reads the old row, once that was asked for.
+	keyless *schemas.Plan
+}
+
+// Shape returns the columns that Decode gives, with the table's key.
+func (p *Plan) Shape() schemas.Shape { return p.shape }
+
+// keyBy makes the plan find its rows by other columns than the records' key.
+func (p *Plan) keyBy(key []string) (err error) {
+	p.OwnKey = true
+	if p.Value == nil { // A tombstone does not have those, and is skipped.
+		return nil
+	}
+	if p.Plan, err = schemas.Compile(nil, p.Value, p.options); err != nil {
+		return err
+	}
+	p.shape = p.Plan.Shape()
+	p.shape.Key = key
+	for _, name := range key {
+		if at := p.shape.Find(name); at < 0 || p.shape.Columns[at].Child != "" {
+			return fmt.Errorf("the table's `key` names column %q, which the record lacks or the policy excludes", name)
+		}
+	}
+	return nil
 }
 
 // Compile returns the plan for a pair of schemas. A plan depends on the table's
@@ -85,8 +119,16 @@ func (d *Decoder) Compile(state *catalog.State, key PlanKey) (*Plan, error) {
 	if len(d.plans) >= MaxPlans {
 		d.ForgetPlans()
 	}
-	d.plans[key] = &Plan{PlanKey: key, Plan: compiled, Expanded: expanded}
-	return d.plans[key], nil
+	p := &Plan{PlanKey: key, Plan: compiled, Expanded: expanded, shape: compiled.Shape(), options: options}
+	own := state.OwnKey(d.options.Policy, len(p.shape.Key) > 0)
+	if len(own) > 0 && compiled.Rows() && key.Topic != catalog.FileStream && !slices.Equal(slices.Sorted(slices.Values(own)), slices.Sorted(slices.Values(p.shape.Key))) {
+		if err := p.keyBy(own); err != nil {
+			return nil, err
+		}
+	}
+	p.TableInKey = p.shape.Find("__dbz__physicalTableIdentifier")
+	d.plans[key] = p
+	return p, nil
 }
 
 // ForgetPlans is for when the table's state has changed.

@@ -32,7 +32,8 @@ type Record struct {
 	Plan  *Plan
 	Event schemas.Event
 	// Key is the record's key without its framing.
-	Key []byte
+	Key   []byte
+	value []byte
 }
 
 // Reader decodes consecutive records of one topic. While they keep their schemas it allocates nothing.
@@ -58,6 +59,7 @@ func (d *Decoder) Reader(topic string, state *catalog.State, ids IDs) Reader {
 func (r *Reader) Decode(ctx context.Context, in *sources.Record, arena *schemas.Arena, out *Record) error {
 	key, value, err := framing.Split(ctx, r.decoder.registry, in, r.readHeaders(in.Headers))
 	out.Key = key.Body
+	out.value = value.Body
 	if err != nil {
 		return err
 	}
@@ -70,6 +72,11 @@ func (r *Reader) Decode(ctx context.Context, in *sources.Record, arena *schemas.
 		if out.Plan, err = r.planFor(key.Schema, value.Schema); err != nil {
 			return err
 		}
+	}
+	if out.Plan.OwnKey && value.Schema == nil {
+		out.Event.Op = schemas.OpNone
+		out.Event.Removed = nil
+		return nil
 	}
 	return out.Plan.Decode(key.Body, value.Body, arena, &out.Event)
 }

@@ -93,6 +93,12 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 	t.pipeline.OnCommit(Commit{
 		Table: h.Table, Stats: txn.Stats, Rejected: len(txn.Letters), Unavailable: h.unavailable, Writing: h.took, DecodedAhead: wasAhead,
 	})
+	t.reviews.current = false
+	if h.unavailable > 0 {
+		if err := t.doubtUnavailable(ctx); err != nil {
+			return true, err
+		}
+	}
 	if txn.ChangesHealth() {
 		if err := t.announce(ctx, nil); err != nil {
 			return true, err

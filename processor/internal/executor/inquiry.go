@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -56,6 +57,15 @@ func (t *Table) decide(ctx context.Context, q inquiry) (d decide.Decision, err e
 			q.evidence.Tables, err = t.store.Describe(ctx, d.Names)
 		case d.Need == decide.NeedCounts:
 			q.evidence.Counts, err = countRows(ctx, t.store, d.Counted, d.CountUpTo)
+		case d.Need == decide.NeedRows:
+			q.evidence.HasRows, err = t.store.HasRows(ctx, d.Selections)
+		case d.Need == decide.NeedPeers:
+			q.evidence.Peers, err = peers(ctx, t.store)
+		case d.Need == decide.NeedStatements:
+			q.evidence.Statements = true
+			err = t.readStatementsOf(ctx, d.Server)
+		case d.Need == decide.NeedPatience:
+			err = &Waiting{t.setup.Route.Table + ": " + d.Why}
 		case d.Need == decide.NeedLogs:
 			q.evidence.Logs, err = askBroker(ctx, facts)
 		case d.Need == decide.NeedReplay:
@@ -79,6 +89,37 @@ func countRows(ctx context.Context, t *store.Table, names []sinks.Name, most int
 	return counts, nil
 }
 
+func peers(ctx context.Context, t *store.Table) (map[string]decide.Peer, error) {
+	stored, err := t.Peers(ctx)
+	found := map[string]decide.Peer{}
+	for id, s := range stored {
+		found[id] = decide.Peer{State: s.State, Progress: s.Progress}
+	}
+	return found, err
+}
+
+// spans finds when each rival topic's records begin and end.
+func spans(ctx context.Context, f decide.Facts) (map[string]decide.Span, error) {
+	found, rivals := map[string]decide.Span{}, f.Rivals()
+	for _, log := range f.Logs {
+		if log.Start == log.End || log.TimeAt == nil || !slices.Contains(rivals, log.Partition.Topic) {
+			continue
+		}
+		first, firstErr := log.TimeAt(ctx, log.Start)
+		last, lastErr := log.TimeAt(ctx, max(log.End-1, log.Start))
+		if err := errors.Join(firstErr, lastErr); err != nil {
+			return nil, report.Blame(report.Broker, err)
+		}
+		span := found[log.Partition.Topic]
+		if span.First.IsZero() || !first.IsZero() && first.Before(span.First) {
+			span.First = first
+		}
+		span.Last = slices.MaxFunc([]time.Time{span.Last, first, last}, time.Time.Compare)
+		found[log.Partition.Topic] = span
+	}
+	return found, nil
+}
+
 func askBroker(ctx context.Context, f decide.Facts) (*decide.LogEvidence, error) {
 	e := &decide.LogEvidence{Timestamps: map[control.Origin]time.Time{}, EpochEnds: map[sources.Partition]int64{}}
 	for _, log := range f.Logs {
@@ -94,5 +135,7 @@ func askBroker(ctx context.Context, f decide.Facts) (*decide.LogEvidence, error)
 			return nil, report.Blame(report.Broker, err)
 		}
 	}
-	return e, nil
+	var err error
+	e.Spans, err = spans(ctx, f)
+	return e, err
 }

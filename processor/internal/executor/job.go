@@ -27,6 +27,8 @@ type Job struct {
 	only func(control.Origin) assemble.Input
 	// onDone is the batch's OnDone, or nil.
 	onDone func()
+	// hasStatements is set once the DDL topics were read.
+	hasStatements bool
 }
 
 // BatchJob returns the job of a source's batch. It keeps the batch's Done counts. It does no I/O, and any goroutine may call it.
@@ -89,6 +91,15 @@ func (o Outcome) Over() bool { return o >= Finished }
 func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	t := j.table
 	basis := t.basis()
+	basis.Stored = t.store.Reader(ctx)
+	if j.only != nil && t.followsStatements() {
+		if err := j.readStatements(ctx); err != nil {
+			return Prepared, err
+		}
+		if basis.Barriers = decide.Barriers(t.Facts()); basis.Barriers != nil {
+			t.ahead.drop()
+		}
+	}
 	txn := t.ahead.take(j, basis.Progress)
 	wasAhead := txn != nil
 	if !wasAhead {
@@ -124,6 +135,15 @@ func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	return Advanced, nil
 }
 
+// readStatements does so once, since all the job's records were in Kafka by then.
+func (j *Job) readStatements(ctx context.Context) (err error) {
+	if !j.hasStatements {
+		err = j.table.readStatements(ctx)
+		j.hasStatements = err == nil
+	}
+	return err
+}
+
 // commitAndDecodeAhead commits a transaction and, where that is safe, assembles the next meanwhile.
 func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, txn *assemble.Txn, wasAhead bool) error {
 	t := j.table
@@ -131,6 +151,9 @@ func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, tx
 	if j.splitter.active() && txn.End == assemble.Full && txn.OnlyRows() && !j.search.Halving() {
 		most := t.pace.limit(j.splitter.following(basis.Progress))
 		basis.Progress = txn.To
+		if basis.Stored != nil {
+			basis.Stored = assemble.Uncommitted
+		}
 		decoding.Go(func() { t.ahead = decodedAhead{t.assembler.Assemble(ctx, basis, j.input, j.search, most), j} })
 	}
 	done, err := commit(ctx, t, txn, j.handler, wasAhead)

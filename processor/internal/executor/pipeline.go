@@ -2,6 +2,7 @@ package executor
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -51,6 +52,8 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 		Pipeline: p.Name, Member: p.Member, Group: p.Group, PauseGroups: p.PauseGroups, NamedTopics: p.NamedTopics,
 		Route: route, Policy: p.Policy.For(route.Table), PolicyHash: p.Policy.Hash(),
 		Dialect: p.Warehouse.Dialect(), HoldsRows: p.Warehouse.HoldsRows(), CanReject: p.DeadLetters != nil,
+		PolicyOf: p.Policy.For, ExcludesColumns: len(p.Policy.ExcludeColumns) > 0,
+		SelectsRows: p.Warehouse.SelectsRows(),
 	}
 	if override, ok := p.Policy.Tables[route.Table]; ok {
 		setup.Override = &override
@@ -75,6 +78,20 @@ func (p *Pipeline) stamped(messages []control.Message) []control.Message {
 		}
 	})
 	return messages
+}
+
+// tables lists those that are known to have had a topic.
+func (p *Pipeline) tables() (names []string) {
+	p.Publisher.Control.View(func(s *control.State) {
+		for _, id := range s.Pipeline(p.Name).FirstTables {
+			parts := strings.Split(id, ".")
+			names = append(names, strings.Join(parts[max(len(parts)-2, 0):], "."))
+		}
+		for _, status := range s.Pipeline(p.Name).Tables {
+			names = append(names, status.Table)
+		}
+	})
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 func (p *Pipeline) logged(id string) (found bool) {

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 
+	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/report"
@@ -17,6 +18,9 @@ func replay(ctx context.Context, t *Table) (*decide.Replayed, error) {
 	live, err := t.store.ReadNotes(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(live) != t.store.Notes().Total() {
+		return nil, store.ErrRewound
 	}
 	// The fates of a replay must not pass for those of the stream, where a pause is a pause.
 	t.assembler.ForgetFates()
@@ -38,6 +42,9 @@ func replay(ctx context.Context, t *Table) (*decide.Replayed, error) {
 	}
 	letters.NoMore()
 	err = writeLetters(ctx, t, letters)
+	if _, due := t.ReviewDue(); due && err == nil { // The letters may have had the values that rows lacked.
+		err = t.Review(ctx)
+	}
 	return &decide.Replayed{Tried: len(live), StillRejected: letters.StillRejected}, err
 }
 

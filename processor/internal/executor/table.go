@@ -42,9 +42,10 @@ type Table struct {
 
 	orders decide.Orders
 	// policy has the rules under the allowances of the orders.
-	policy policy.Table
-	ahead  decodedAhead
-	pace   pace
+	policy  policy.Table
+	ahead   decodedAhead
+	pace    pace
+	reviews reviews
 	// verdict is the last applied change, until a handler has seen it.
 	verdict *control.Message
 
@@ -95,7 +96,11 @@ func (t *Table) Recover(ctx context.Context) error { return t.reload(ctx, t.stor
 
 func (t *Table) reload(ctx context.Context, read func(context.Context) error) error {
 	t.forget()
+	t.reviews.current = false
 	if err := read(ctx); err != nil {
+		return err
+	}
+	if err := t.readStatements(ctx); err != nil {
 		return err
 	}
 	return t.announce(ctx, t.store.Snapshot().State.Outbox)
@@ -144,6 +149,7 @@ func (t *Table) Facts() decide.Facts {
 	facts := decide.Facts{
 		Setup: t.setup, Orders: t.orders, State: s.State, Progress: s.Progress, Live: s.Live, Emptied: s.Emptied,
 		DeadLetters: t.store.Notes().Total(), Logs: t.logs, LogsAt: t.logsAt, Now: time.Now(), Logged: t.pipeline.logged,
+		Tables: t.pipeline.tables, Statements: t.pipeline.SideTopics.Statements,
 	}
 	if s.State.Rebuild != nil && s.State.Rebuild.FromSnapshot {
 		facts.Scans = t.pipeline.SideTopics.Scans(t.setup.Route.Table)
@@ -183,6 +189,7 @@ func (t *Table) do(ctx context.Context, d decide.Decision) (decide.Decision, err
 	if err != nil {
 		return d, err
 	}
+	t.reviews.current = false
 	if !d.KeepsLayout {
 		t.forget()
 	}

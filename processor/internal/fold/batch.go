@@ -33,8 +33,8 @@ type Record struct {
 	Offset    int64
 	// Buried marks a row that a truncate has removed since.
 	Buried bool
-	// Unsure is set when a record of this key was rejected, so that the stored large values may be old.
-	Unsure bool
+	// Unsure has a bit, as Binding.Keeps gives them, for each stored large value that may be old, since a record of this key was rejected.
+	Unsure uint64
 }
 
 // NewBatch returns an empty batch with room for a number of records. The layout
@@ -132,8 +132,12 @@ func (b *Batch) operation(row []schemas.Value, r *Record, partial bool) sinks.Op
 		return sinks.Insert
 	case op == schemas.OpSnapshot && !partial && !r.Event.Incremental:
 		return sinks.Insert
-	case r.Unsure:
-		replace(row, schemas.Unchanged, schemas.Unavailable)
+	case r.Unsure != 0:
+		for id, at := range t.slots {
+			if row[at].State() == schemas.Unchanged && isUnsure(r.Unsure, id) {
+				row[at] = schemas.EmptyValue(schemas.Unavailable)
+			}
+		}
 	}
 	return sinks.Upsert
 }

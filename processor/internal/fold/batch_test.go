@@ -128,7 +128,7 @@ func TestBatchEqualsItsRecordsAppliedSingly(t *testing.T) {
 				one, many := NewBatch(layout, 0), NewBatch(layout, 0)
 				for offset := range int64(20) {
 					version := random.IntN(2)
-					r := &Record{Event: randomEvent(random, shapes[version]), Offset: offset, Unsure: random.IntN(10) == 0}
+					r := &Record{Event: randomEvent(random, shapes[version]), Offset: offset, Unsure: -uint64(random.IntN(10) / 9)}
 					require.NoError(t, one.Add(bindings[version], r))
 					require.NoError(t, many.Add(bindings[version], r))
 					if one = commit(one, singly); random.IntN(8) == 0 {

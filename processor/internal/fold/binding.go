@@ -35,6 +35,7 @@ type childBinding struct {
 // move takes one value to its column.
 type move struct {
 	from, to int
+	slot     catalog.SlotID
 	key      bool
 	convert  func(schemas.Value, *schemas.Arena) (schemas.Value, error)
 	check    func(schemas.Value) error
@@ -92,7 +93,7 @@ func (l *Layout) bindTable(t *tableLayout, stream string, shape schemas.Shape, e
 		}
 		fed[to] = true
 		b.moves = append(b.moves, move{
-			from: i, to: to, key: to < t.keys && l.mode != policy.Append, column: c.Name,
+			from: i, to: to, slot: id, key: to < t.keys && l.mode != policy.Append, column: c.Name,
 			convert: schemas.Converter(c.Type, t.columns[to].Type), check: l.dialect.Check(t.columns[to]),
 		})
 	}
@@ -118,12 +119,24 @@ func (l *Layout) bindTable(t *tableLayout, stream string, shape schemas.Shape, e
 	return b, nil
 }
 
-// Inherits reports whether an update leaves a stored value as it is.
-func (b *Binding) Inherits(e *schemas.Event) bool {
+// Keeps returns a bit for each slot whose value a record leaves as it is. Slots past the 63rd have none.
+func (b *Binding) Keeps(e *schemas.Event) (slots uint64) {
+	for _, m := range b.main.moves {
+		if e.Values[m.from].State() == schemas.Unchanged {
+			slots |= 1 << m.slot
+		}
+	}
+	return slots
+}
+
+func isUnsure(slots uint64, id catalog.SlotID) bool { return ^slots&(1<<id) == 0 }
+
+// Inherits reports whether an update leaves a stored value as it is that is unsure.
+func (b *Binding) Inherits(e *schemas.Event, unsure uint64) bool {
 	if e.Op == schemas.OpInsert || removes(e.Op) {
 		return false
 	}
-	return slices.ContainsFunc(b.main.moves, func(m move) bool { return e.Values[m.from].State() == schemas.Unchanged }) ||
+	return slices.ContainsFunc(b.main.moves, func(m move) bool { return e.Values[m.from].State() == schemas.Unchanged && isUnsure(unsure, m.slot) }) ||
 		slices.ContainsFunc(b.children, func(c childBinding) bool { return c.from >= 0 && e.Children[c.from].State == schemas.Unchanged })
 }
 

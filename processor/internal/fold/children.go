@@ -50,7 +50,7 @@ func (b *Batch) keepElements(binding *Binding, parent int, r *Record) {
 		switch op := r.Event.Op; {
 		case removes(op) && b.layout.mode == policy.SoftDelete:
 			continue // the elements stay with their marked parent
-		case unchanged && (op == schemas.OpInsert || r.Unsure || b.layout.mode == policy.Append):
+		case unchanged && (op == schemas.OpInsert || r.Unsure != 0 || b.layout.mode == policy.Append):
 			if b.lostArrays == nil {
 				b.lostArrays = map[int][]string{}
 			}

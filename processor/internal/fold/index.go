@@ -52,6 +52,17 @@ func (x *keyIndex) findOrAdd(rows *sinks.Rows, at int) int {
 	}
 }
 
+// find returns the row with a key, or -1.
+func (x *keyIndex) find(rows *sinks.Rows, key []schemas.Value) int {
+	hash, mask := hashKey(rows.Columns, key), uint32(len(x.cells)-1)
+	for i := hash & mask; x.cells[i].row != 0; i = (i + 1) & mask {
+		if c := x.cells[i]; c.hash == hash && sameKey(rows.Columns, key, rows.Row(int(c.row-1))) {
+			return int(c.row - 1)
+		}
+	}
+	return -1
+}
+
 func (x *keyIndex) grow() {
 	old := x.cells
 	x.cells = make([]cell, max(minCells, 2*len(old)))

@@ -75,7 +75,9 @@ func layOut(state *catalog.State, child string, table *sinks.Table, dialect sink
 		t.slots[id] = take(state.Slot(id).Name)
 		whole = whole && t.slots[id] >= 0
 	}
-	t.source = bookkeeping(sinks.SourceColumn)
+	if state.KeyedBySource() {
+		t.source = bookkeeping(sinks.SourceColumn)
+	}
 	t.keys = len(t.columns)
 	for i, slot := range state.Slots {
 		if id := catalog.SlotID(i + 1); slot.Child == child && !slot.Gone && !slices.Contains(state.Key, id) {
@@ -85,6 +87,9 @@ func layOut(state *catalog.State, child string, table *sinks.Table, dialect sink
 		}
 	}
 	t.data = len(t.columns)
+	if !state.KeyedBySource() {
+		t.source = bookkeeping(sinks.SourceColumn)
+	}
 	t.index, t.deleted = bookkeeping(catalog.IndexColumn), bookkeeping(sinks.DeletedColumn)
 	t.op, t.time = bookkeeping(catalog.OpColumn), bookkeeping(catalog.SourceTimeColumn)
 	t.partition, t.offset = bookkeeping(catalog.PartitionColumn), bookkeeping(catalog.OffsetColumn)

@@ -46,16 +46,35 @@ func (k Key) String() string { return hex.EncodeToString(k[:]) }
 // Set counts the committed notes by key.
 type Set struct {
 	counts map[Key]int32
-	total  int
+	// keeps has what all of a key's letters leave unchanged, where that is anything.
+	keeps map[Key]Columns
+	total int
 }
 
 // NewSet counts stored notes.
 func NewSet(stored []sinks.Note) *Set {
-	s := &Set{counts: map[Key]int32{}, total: len(stored)}
-	for _, n := range stored {
-		s.counts[KeyOf(n)]++
+	s := &Set{counts: map[Key]int32{}, keeps: map[Key]Columns{}}
+	for i, n := range stored {
+		s.add(KeyOf(n), stored[i:i+1])
 	}
 	return s
+}
+
+func (s *Set) add(k Key, added []sinks.Note) {
+	if keeps := ^(s.maySet(k) | MaySet(added)); keeps != 0 {
+		s.keeps[k] = keeps
+	} else {
+		delete(s.keeps, k)
+	}
+	s.total += len(added)
+	s.counts[k] += int32(len(added))
+}
+
+func (s *Set) maySet(k Key) Columns {
+	if s.counts[k] == 0 {
+		return 0
+	}
+	return ^s.keeps[k]
 }
 
 // Total counts all the notes.
@@ -69,10 +88,10 @@ func (s *Set) Apply(c *Changes) {
 	for k := range c.cleared {
 		s.total -= int(s.counts[k])
 		delete(s.counts, k)
+		delete(s.keeps, k)
 	}
 	for k, added := range c.added {
-		s.total += len(added)
-		s.counts[k] += int32(len(added))
+		s.add(k, added)
 	}
 }
 
@@ -95,6 +114,14 @@ func (c *Changes) Count(k Key) int {
 		return len(c.added[k])
 	}
 	return int(c.base.counts[k]) + len(c.added[k])
+}
+
+// MaySet returns the columns whose large values a key's letters may have set, with the changes so far.
+func (c *Changes) MaySet(k Key) Columns {
+	if c.cleared[k] {
+		return MaySet(c.added[k])
+	}
+	return c.base.maySet(k) | MaySet(c.added[k])
 }
 
 // Add adds a note.

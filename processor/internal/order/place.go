@@ -42,6 +42,17 @@ func (s *Stream) Place(c *Cursor, e *schemas.Event, arrived time.Time) Mark {
 	return m
 }
 
+// PlaceByTime gives a mark of no partition the epoch that its commit time falls in.
+func (s *Stream) PlaceByTime(m Mark) Mark {
+	m.Position.Epoch = 0
+	for epoch, e := range s.Epochs {
+		if e.Start <= m.Time && e.Kind == m.Position.Kind {
+			m.Position.Epoch = uint32(epoch)
+		}
+	}
+	return m
+}
+
 // Contradicts reports whether m has a lower position than other and yet a later
 // commit time. Where other is known to be in order with m, positions started again.
 func (m *Mark) Contradicts(other *Mark) bool {
@@ -80,7 +91,6 @@ func (s *Stream) Enter(m Mark) (reset bool) {
 }
 
 // NoteWritten takes in that a partition's next record is written over whatever its key had.
-// Once partitions are added, a key's earlier record may come from another partition, and too late.
 func (s *Stream) NoteWritten(c *Cursor, m *Mark) {
 	if c.Added {
 		s.Repartitioned = new(*m)
@@ -88,9 +98,12 @@ func (s *Stream) NoteWritten(c *Cursor, m *Mark) {
 			other.Added = false
 		}
 	}
-	if s.Repartitioned != nil && m.Before(s.Repartitioned) && c.High.Before(m) {
-		s.Overtaken = true
-	}
+}
+
+// Overtaken reports whether a partition's next record is from before partitions were added, and a
+// record from after that is written. That one may have the same key, and have come by another partition.
+func (s *Stream) Overtaken(c *Cursor, m *Mark) bool {
+	return s.Repartitioned != nil && m.Before(s.Repartitioned) && c.High.Before(m)
 }
 
 // Pass moves the cursor past a placed record.

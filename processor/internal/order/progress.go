@@ -3,9 +3,11 @@
 package order
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -30,6 +32,8 @@ type Progress struct {
 	SnapshotRows *int `json:"snapshot_rows,omitempty"`
 	// Streams has an entry for each topic that feeds the table.
 	Streams map[string]*Stream `json:"topics"`
+	Deletes Deletes            `json:"deletes,omitzero"`
+	Moves   Moves              `json:"moves,omitempty"`
 }
 
 // Stream is the progress in one topic.
@@ -37,17 +41,17 @@ type Stream struct {
 	TopicID string            `json:"topic_id,omitempty"`
 	Cursors map[int32]*Cursor `json:"partitions"`
 	// Partial is set when reading began past the topic's first record.
-	Partial bool    `json:"partial,omitempty"`
-	Epochs  []Epoch `json:"epochs,omitempty"`
+	Partial bool `json:"partial,omitempty"`
+	// SkippedSnapshot is set once a row was, as that of a partitioned table.
+	SkippedSnapshot bool    `json:"skipped_snapshot,omitempty"`
+	Epochs          []Epoch `json:"epochs,omitempty"`
 	// Schemas has a digest of what each schema id has stood for.
 	Schemas map[string]string `json:"schemas,omitempty"`
-	// Latest is the latest record that was written, and Truncated the latest truncate.
-	Latest    Mark `json:"latest,omitzero"`
-	Truncated Mark `json:"truncated,omitzero"`
+	// Track is that of the topic's first source table, and Others has the rest, by stream.
+	Track
+	Others map[string]*Track `json:"others,omitempty"`
 	// Repartitioned is the first record of the partitions that were last added, which moved keys between partitions.
 	Repartitioned *Mark `json:"repartitioned,omitempty"`
-	// Overtaken is set once a record from before that was written after it, perhaps over a later one of its key.
-	Overtaken bool `json:"overtaken,omitempty"`
 }
 
 // Cursor is the progress in one partition.
@@ -63,7 +67,8 @@ type Cursor struct {
 	// High has the highest position and, apart from it, the latest commit time of this epoch.
 	High Mark `json:"high,omitzero"`
 	// Deleted is a digest of the previous record's key if that was a delete, so that its tombstone is known.
-	Deleted uint64 `json:"deleted,omitempty"`
+	Deleted uint64  `json:"deleted,omitempty"`
+	Inserts Inserts `json:"inserts,omitzero"`
 }
 
 // JumpTo moves the cursor to an offset that it has not reached by reading.
@@ -86,6 +91,9 @@ type Mark struct {
 	Position schemas.Position `json:"position"`
 	Time     int64            `json:"time,omitempty"`
 }
+
+// Never is after every record.
+var Never = Mark{Position: schemas.Position{Epoch: math.MaxUint32}}
 
 // Before reports whether m is earlier in the source's order.
 // Each record is compared several times, so this copies neither, and begins with the usual case.
@@ -133,9 +141,14 @@ func (s *Stream) clone() *Stream {
 	clone := *s
 	clone.Epochs = slices.Clone(s.Epochs)
 	clone.Schemas = maps.Clone(s.Schemas)
+	clone.Others = maps.Clone(s.Others)
+	for stream, track := range s.Others {
+		clone.Others[stream] = new(*track)
+	}
 	clone.Cursors = make(map[int32]*Cursor, len(s.Cursors))
 	for partition, cursor := range s.Cursors {
 		clone.Cursors[partition] = new(*cursor)
+		clone.Cursors[partition].Inserts.Shared = maps.Clone(cursor.Inserts.Shared)
 	}
 	return &clone
 }
@@ -156,15 +169,56 @@ func (p *Progress) Next(topic string, partition int32) int64 {
 	return 0
 }
 
-// Overtaken lists the topics in which a record may have been written over a later one.
-func (p *Progress) Overtaken() (topics []string) {
-	for topic, stream := range p.Streams {
-		if stream.Overtaken {
-			topics = append(topics, topic)
+// Latest returns the latest record that was written, of any topic.
+func (p *Progress) Latest() (latest Mark) {
+	for _, stream := range p.Streams {
+		for _, track := range stream.tracks() {
+			if latest.Before(&track.Latest) {
+				latest = track.Latest
+			}
 		}
 	}
-	slices.Sort(topics)
-	return topics
+	return latest
+}
+
+func (s *Stream) tracks() []*Track { return append(slices.Collect(maps.Values(s.Others)), &s.Track) }
+
+// Track returns a stream's, for reading.
+func (p *Progress) Track(stream string) Track {
+	s := p.Peek(TopicOf(stream))
+	if TopicOf(stream) == stream {
+		return s.Track
+	}
+	return *cmp.Or(s.Others[stream], &Track{})
+}
+
+// TrackOf returns the track of one of the topic's streams, adding it if it is new.
+func (s *Stream) TrackOf(stream string) *Track {
+	if TopicOf(stream) == stream {
+		return &s.Track
+	}
+	if s.Others[stream] == nil {
+		if s.Others == nil {
+			s.Others = map[string]*Track{}
+		}
+		s.Others[stream] = &Track{}
+	}
+	return s.Others[stream]
+}
+
+// ForgetLatest is for a topic whose records may begin anywhere.
+func (s *Stream) ForgetLatest() {
+	for _, track := range s.tracks() {
+		track.Latest = Mark{}
+	}
+}
+
+// Inserts returns those of a partition, for reading.
+func (s *Stream) Inserts(partition int32) *Inserts {
+	if cursor := s.Cursors[partition]; cursor != nil {
+		return &cursor.Inserts
+	}
+	return &Inserts{}
 }
 
 // Stream returns a topic's progress, adding it if it is new.
@@ -179,7 +233,10 @@ func (p *Progress) Stream(topic string) *Stream {
 func (s *Stream) Rewind() {
 	clear(s.Cursors)
 	s.Repartitioned = nil
-	s.Overtaken = false
+	for _, track := range s.tracks() {
+		track.Snapshot = Mark{}
+		track.Looks = 0
+	}
 }
 
 // Remembers notes what a schema id stands for, and reports false if it once stood for something else.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,8 @@ const maxSummarized = 3
 
 // Drift reports a verdict on a shape.
 func (t Table) Drift(c catalog.Case, v catalog.Verdict) control.Message {
-	topic := c.Seen.Record.Topic
+	topic := c.Seen.StreamID()
+	v.Findings = slices.DeleteFunc(slices.Clone(v.Findings), func(f catalog.Finding) bool { return f.AsRename && f.Kind == schemas.ColumnAdded })
 	changes := make([]control.Change, len(v.Findings))
 	identity := []string{topic, strconv.Itoa(len(c.State.Histories[topic]))}
 	for i, f := range v.Findings {
@@ -42,6 +44,9 @@ func (t Table) Drift(c catalog.Case, v catalog.Verdict) control.Message {
 
 func changeOf(f catalog.Finding) control.Change {
 	c := control.Change{Kind: f.Kind, Column: f.Column(), Action: f.Action, Rule: f.Source, RenamedTo: f.RenamedTo, Detail: f.Detail}
+	if f.AsRename {
+		c.Kind = schemas.ColumnRenamed
+	}
 	if f.Old != nil {
 		c.From = f.Old.Type.String()
 	}
@@ -102,7 +107,7 @@ var typeVerbs = map[schemas.ChangeKind]string{
 func phrase(f catalog.Finding) string {
 	column := fmt.Sprintf("column '%s'", f.Column())
 	switch {
-	case f.Renamed:
+	case f.Renamed || f.AsRename:
 		return fmt.Sprintf("%s renamed to '%s'", column, f.RenamedTo)
 	case f.Kind == schemas.TableAdded:
 		return tableAdded
@@ -125,7 +130,11 @@ func phrase(f catalog.Finding) string {
 }
 
 func remarksOn(f catalog.Finding) (remarks []string) {
-	if f.RenamedTo != "" {
+	switch {
+	case f.AsRename:
+	case f.Proven:
+		remarks = append(remarks, fmt.Sprintf("the source renamed it to '%s'", f.RenamedTo))
+	case f.RenamedTo != "":
 		remarks = append(remarks, fmt.Sprintf("renamed to '%s'?", f.RenamedTo))
 	}
 	if f.Replaces != "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
@@ -25,6 +26,9 @@ func (t Table) Decisions(state *catalog.State) (all []Decision) {
 	for _, column := range state.Ignored() {
 		add(fmt.Sprintf("column '%s' is ignored", column), func(s *catalog.State) { s.Unignore(column) })
 	}
+	if len(state.KeptKey) > 0 {
+		add("a record with no key is applied by ("+strings.Join(state.KeptKey, ", ")+")", func(s *catalog.State) { s.KeptKey = nil })
+	}
 	for _, cause := range state.RejectAll {
 		add("a record is rejected where "+cause, func(s *catalog.State) {
 			s.RejectAll = slices.DeleteFunc(s.RejectAll, func(other string) bool { return other == cause })
@@ -38,12 +42,12 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 	health := &control.Health{DeadLetters: deadLetters, Rebuilding: state.Rebuild != nil}
 	if state.Exists() {
 		health.Destination = state.Visible().String()
-		gaps := slices.Clip(state.Gaps)
-		for _, topic := range progress.Overtaken() {
-			gaps = append(gaps, "partitions were added to "+topic+", and an earlier record came after later ones, so a row may have an old value")
-		}
-		for _, gap := range gaps {
-			health.Incomplete = append(health.Incomplete, gap+"; "+t.Mending(state))
+	}
+	for _, d := range state.OpenDoubts() {
+		if state.Exists() || len(state.Bequests) > 0 {
+			worded := t.doubt(state, d)
+			health.Doubts = append(health.Doubts, worded)
+			health.Incomplete = append(health.Incomplete, line(worded))
 		}
 	}
 	if rebuild := state.Rebuild; rebuild != nil {
@@ -58,14 +62,6 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 	m := t.about(control.TableStatus)
 	m.Health = health
 	return m
-}
-
-// Mending says how a table gets the source's rows again. A rebuild that would lose history must be forced.
-func (t Table) Mending(state *catalog.State) string {
-	if lost := state.LostBySnapshot(); lost != "" {
-		return fmt.Sprintf("to mend that, giving up %s, run: %s --from-snapshot --force", lost, t.RebuildCommand())
-	}
-	return fmt.Sprintf("to mend that, run: %s --from-snapshot", t.RebuildCommand())
 }
 
 // LoggedStatus returns what the control topic last said of a table's health.

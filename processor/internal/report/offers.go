@@ -64,7 +64,19 @@ func (t Table) DriftOffers(c catalog.Case, v catalog.Verdict) (offers []control.
 	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return f.Kind == schemas.KeyChanged }) && c.State.Exists() {
 		offers = append(offers, control.Choice{Command: t.RebuildCommand() + " --from-snapshot", Effect: "fill a new copy under the new key"})
 	}
+	if key := c.State.LostKey(c.Seen); key != nil {
+		keep := t.Offer(control.Resolution{Keep: key, Force: v.Action == policy.Fail}, "go on finding rows by ("+strings.Join(key, ", ")+"); the table is then in doubt")
+		offers = slices.Insert(offers, 0, keep)
+	}
+	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return givesNewKeys(f, c.Seen.Shape) }) && c.State.Exists() {
+		offers = slices.Insert(offers, 0, control.Choice{Command: t.RebuildCommand() + " --from-snapshot", Effect: "fill a new copy, since the source's rows have new keys"})
+	}
 	return append(offers, plain)
+}
+
+// givesNewKeys reports whether a key's column has a type that its old values do not simply become.
+func givesNewKeys(f catalog.Finding, shape schemas.Shape) bool {
+	return f.Kind == schemas.TypeChanged && slices.Contains(shape.Key, f.Column()) && f.New.Type.Kind != schemas.Text && f.New.Type.Kind != schemas.Decimal
 }
 
 // openOptions lists the ways to resolve each finding that needs a choice, the likeliest first.
@@ -120,6 +132,9 @@ func optionsFor(f catalog.Finding) []option {
 			keep("keep %s with its stored values"),
 			{func(r *control.Resolution) { r.Drop = append(r.Drop, name) }, say("drop %s and its values")},
 			{func(r *control.Resolution) { r.Empty = append(r.Empty, name) }, say("keep %s, and empty it as rows change")},
+		}
+		if f.Generated { // What is kept would go stale.
+			return []option{ways[1], ways[2], ways[0]}
 		}
 		if f.RenamedTo == "" {
 			return ways

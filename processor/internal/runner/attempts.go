@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -22,6 +23,7 @@ type attempts struct {
 func (r *Runner) fail(ctx context.Context, a *attempts, err error) event {
 	first := !a.backoff.Failing()
 	delay := a.backoff.Next()
+	_, waiting := errors.AsType[*executor.Waiting](err)
 	switch {
 	case errors.Is(err, sinks.ErrFenced):
 		a.next = time.Now().Add(delay)
@@ -30,6 +32,8 @@ func (r *Runner) fail(ctx context.Context, a *attempts, err error) event {
 		return lost
 	case ctx.Err() != nil: // The work was called off.
 	case errors.Is(err, sinks.ErrStale) && first: // Someone has altered the destination, which a fresh look settles.
+	case waiting && delay < a.backoff.Max/2: // Another table is most often a moment behind.
+		a.next = time.Now().Add(delay)
 	default:
 		a.next = time.Now().Add(delay)
 		a.outage = err

@@ -143,7 +143,7 @@ func (r *Runner) whileFlowing(orders decide.Orders) event {
 	case !decide.FitToWrite(r.table.Facts()):
 		return r.inspectAgain()
 	}
-	return first(r.swap, r.answerSource, func() event { return r.doChores(orders) }, r.write, r.probe)
+	return first(r.review, r.swap, r.obey, r.answerSource, func() event { return r.doChores(orders) }, r.write, r.probe)
 }
 
 func (r *Runner) whileStopped(orders decide.Orders) event {
@@ -212,6 +212,34 @@ func (r *Runner) probe() event {
 	return worked
 }
 
+// obey carries out, between two messages, a statement of the source that no record has met.
+func (r *Runner) obey() event {
+	if r.delivery != nil && !r.delivery.over {
+		return idle
+	}
+	switch obeyed, need, err := r.table.Obey(r.tenure.ctx); {
+	case err != nil:
+		return r.fail(r.tenure.ctx, &r.flow, err)
+	case need == decide.NeedFreshLogs:
+		return r.inspectAgain()
+	case obeyed:
+		return worked
+	}
+	return idle
+}
+
+// review looks at the table's doubts between two messages. Within one, a doubt may be open for a row that is yet to be written.
+func (r *Runner) review() event {
+	at, due := r.table.ReviewDue()
+	if !due || r.delivery != nil && !r.delivery.over || r.notYet(at) || r.notYet(r.chores.next) {
+		return idle
+	}
+	if err := r.table.Review(r.tenure.ctx); err != nil {
+		return r.fail(r.tenure.ctx, &r.chores, err)
+	}
+	return worked
+}
+
 func (r *Runner) swapIsDue() bool {
 	return r.state != halted && r.table.Facts().RebuildPhase() == decide.RebuildSwapDue
 }
@@ -228,7 +256,7 @@ func (r *Runner) swap() event {
 
 // doChores carries out the first of the table's commands that need not wait.
 func (r *Runner) doChores(orders decide.Orders) event {
-	if len(orders.Tasks) == 0 && !r.swapIsDue() {
+	if _, reviewDue := r.table.ReviewDue(); len(orders.Tasks) == 0 && !r.swapIsDue() && (!reviewDue || r.state != flowing) {
 		r.chores.succeed()
 	}
 	if r.notYet(r.chores.next) {

@@ -5,13 +5,16 @@ package sidetopics
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -32,15 +35,18 @@ type Config struct {
 type Watcher struct {
 	config Config
 
-	mu    sync.Mutex
-	feeds []*feed
-	scans map[string][]Scan // by table
+	mu       sync.Mutex
+	feeds    []*feed
+	scans    map[string][]Scan   // by table
+	journals map[string]*journal // by connector
 	// fresh is set while there are facts that nobody was woken for.
 	fresh bool
 }
 
 // New returns a watcher that reads nothing until Run.
-func New(config Config) *Watcher { return &Watcher{config: config, scans: map[string][]Scan{}} }
+func New(config Config) *Watcher {
+	return &Watcher{config: config, scans: map[string][]Scan{}, journals: map[string]*journal{}}
+}
 
 // Scans returns the known scans of a table, given as schema.table. It does no I/O.
 func (w *Watcher) Scans(table string) []Scan {
@@ -50,8 +56,8 @@ func (w *Watcher) Scans(table string) []Scan {
 	return slices.Clip(w.scans[table])
 }
 
-func (w *Watcher) takeNotification(document []byte, record sources.Record) {
-	table, scan, ok := parseScan(document)
+func (w *Watcher) takeNotification(e *schemas.Event, record sources.Record) {
+	table, scan, ok := parseScan(e.Document)
 	if !ok {
 		return
 	}
@@ -63,11 +69,51 @@ func (w *Watcher) takeNotification(document []byte, record sources.Record) {
 	w.fresh = true
 }
 
-// follow adds a feed for a topic that has none. The caller holds mu.
-func (w *Watcher) follow(topic string, take func([]byte, sources.Record)) {
-	if topic != "" && w.config.Reader != nil && !slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.topic == topic }) {
+// Sync reads what a connector's DDL topic has now. One that cannot be read holds up nothing, and is left to Run.
+func (w *Watcher) Sync(ctx context.Context, server string) error {
+	w.mu.Lock()
+	f := w.follow(server, func(e *schemas.Event, _ sources.Record) { w.takeStatement(server, e) })
+	w.mu.Unlock()
+	if f == nil || f.unreadable.Load() {
+		return nil
+	}
+	if err := f.catchUp(ctx, w.config.Reader, time.Now()); !errors.Is(err, sources.ErrUnreadable) {
+		return err
+	}
+	return nil
+}
+
+// Statements returns what a connector's DDL topic has said of a table, given as
+// database.table, and whether it has shown the table being made. It does no I/O.
+func (w *Watcher) Statements(server, table string) (statements []Statement, made bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if j := w.journals[server]; j != nil && j.tables[table] != nil {
+		return slices.Clip(j.tables[table].statements), j.tables[table].made
+	}
+	return nil, false
+}
+
+func (w *Watcher) takeStatement(server string, e *schemas.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.journals[server] == nil {
+		w.journals[server] = newJournal()
+	}
+	w.fresh = w.journals[server].take(e.Document, order.Mark{Position: e.Position, Time: e.CommitTime}) || w.fresh
+}
+
+// follow returns a topic's feed, which it adds if need be, or nil if there can be none. The caller holds mu.
+func (w *Watcher) follow(topic string, take func(*schemas.Event, sources.Record)) *feed {
+	if topic == "" || w.config.Reader == nil {
+		return nil
+	}
+	at := slices.IndexFunc(w.feeds, func(f *feed) bool { return f.topic == topic })
+	if at < 0 {
+		at = len(w.feeds)
 		w.feeds = append(w.feeds, newFeed(topic, w.config.Registry, take))
 	}
+	return w.feeds[at]
 }
 
 // Run reads until ctx ends, and calls wake whenever there are new facts.
@@ -78,7 +124,7 @@ func (w *Watcher) Run(ctx context.Context, wake func()) {
 		feeds := slices.Clip(w.feeds)
 		w.mu.Unlock()
 		for _, f := range feeds {
-			err := f.catchUp(ctx, w.config.Reader)
+			err := f.catchUp(ctx, w.config.Reader, time.Now())
 			if err != nil && !failing[f.topic] && ctx.Err() == nil {
 				w.config.Logger.Warn("a topic of the connector's cannot be read; trying again", "topic", f.topic, "error", err)
 			}

@@ -209,6 +209,8 @@ func (s *site) settle() bool {
 		quiet = 0
 		pause = 500 * time.Millisecond
 	}
+	_, _, health := s.view()
+	s.tell("incomplete: %q", health.Incomplete)
 	return quiet == 2
 }
 

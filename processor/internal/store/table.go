@@ -19,6 +19,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/fold"
 	"github.com/driftgate/driftgate/processor/internal/notes"
 	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -79,6 +80,20 @@ func (t *Table) Read(ctx context.Context) error {
 		return err
 	}
 	return t.decode(ctx, findCheckpoint(all, t.lease.TableID))
+}
+
+// Peers reads the state and the progress of each other table of the pipeline, but for those of a later release.
+func (t *Table) Peers(ctx context.Context) (map[string]Snapshot, error) {
+	all, err := t.warehouse.sink.Checkpoints(ctx, t.lease.Pipeline)
+	peers := map[string]Snapshot{}
+	for _, stored := range all {
+		state, stateErr := catalog.Decode(stored.State)
+		progress, progressErr := order.Decode(stored.Progress)
+		if stored.Table != t.lease.Table && stateErr == nil && progressErr == nil {
+			peers[stored.Table] = Snapshot{State: state, Progress: progress}
+		}
+	}
+	return peers, err
 }
 
 // Superseded reports whether another is known to have claimed the table since.
@@ -155,6 +170,30 @@ func (t *Table) checkOccupied(ctx context.Context) error {
 // CountRows is sinks.RowCounter's, or -1 where the sink cannot count.
 func (t *Table) CountRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
 	return t.warehouse.countRows(ctx, name, most)
+}
+
+// HasRows tells for each selection whether the destination has such rows, or may have. The sink must select rows.
+func (t *Table) HasRows(ctx context.Context, selections []sinks.Selection) ([]bool, error) {
+	found := make([]bool, len(selections))
+	for i, rows := range selections {
+		has, err := t.warehouse.sink.(sinks.RowSelector).HasRows(ctx, t.snapshot.State.Tables[""], rows)
+		if err != nil && !errors.Is(err, sinks.ErrTooSlow) {
+			return nil, err
+		}
+		found[i] = has || err != nil
+	}
+	return found, nil
+}
+
+// Reader returns what reads committed rows under ctx, or nil where the sink cannot.
+func (t *Table) Reader(ctx context.Context) fold.Reader {
+	reader, ok := t.warehouse.sink.(sinks.RowReader)
+	if !ok {
+		return nil
+	}
+	return func(table sinks.Name, columns []sinks.Column, key []schemas.Value) ([]schemas.Value, error) {
+		return reader.ReadRow(ctx, table, columns, key)
+	}
 }
 
 func (t *Table) layOut(live map[string]*sinks.Table) {

@@ -44,6 +44,12 @@ func (w *Warehouse) Metered() bool {
 	return ok && m.Metered()
 }
 
+// SelectsRows reports whether the sink is a sinks.RowSelector.
+func (w *Warehouse) SelectsRows() bool {
+	_, ok := w.sink.(sinks.RowSelector)
+	return ok
+}
+
 // countRows is sinks.RowCounter's, or -1 where the sink cannot count, or not in the time that it has.
 func (w *Warehouse) countRows(ctx context.Context, name sinks.Name, most int64) (int64, error) {
 	counter, ok := w.sink.(sinks.RowCounter)

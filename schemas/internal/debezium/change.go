@@ -22,4 +22,5 @@ type Source struct {
 	Database    []byte
 	Schema      []byte
 	Table       []byte
+	Server      []byte
 }

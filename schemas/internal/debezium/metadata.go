@@ -20,6 +20,7 @@ const (
 	slotDatabase
 	slotSchema
 	slotTable
+	SlotServer
 	SlotSequence
 	slotFile
 	slotPos
@@ -50,14 +51,14 @@ type MetadataField struct {
 // SourceFields has, by name, the fields of a source block that are of use.
 var SourceFields = map[string]MetadataField{
 	"ts_ms": {slotMillis, false}, "ts_us": {slotMicros, false}, "snapshot": {SlotSnapshot, true},
-	"db": {slotDatabase, true}, "schema": {slotSchema, true}, "table": {slotTable, true},
+	"db": {slotDatabase, true}, "schema": {slotSchema, true}, "table": {slotTable, true}, "name": {SlotServer, true},
 	"sequence": {SlotSequence, true}, "file": {slotFile, true}, "pos": {slotPos, false}, "row": {slotRow, false},
 	"commit_lsn": {slotCommitLSN, true}, "change_lsn": {slotChangeLSN, true}, "event_serial_no": {slotSerial, false},
 }
 
 // unreadMetadata lists the other names that add.fields can put after two underscores.
 var unreadMetadata = []string{
-	"ts_ms", "ts_us", "ts_ns", "version", "connector", "name", "txId", "lsn", "xmin", "origin", "origin_lsn",
+	"ts_ms", "ts_us", "ts_ns", "version", "connector", "txId", "lsn", "xmin", "origin", "origin_lsn",
 	"server_id", "gtid", "thread", "query", "id", "total_order", "data_collection_order",
 }
 
@@ -117,6 +118,7 @@ func (m *Metadata) ReadSource(e *Source) (err error) {
 	e.Database = m[slotDatabase].Bytes
 	e.Schema = m[slotSchema].Bytes
 	e.Table = m[slotTable].Bytes
+	e.Server = m[SlotServer].Bytes
 	if !validName(e.Database) || !validName(e.Schema) || !validName(e.Table) {
 		return errSourceName
 	}

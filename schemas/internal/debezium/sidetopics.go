@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -32,6 +33,24 @@ func AppendDropped(names []string, record []byte) []string {
 		}
 	}
 	return names
+}
+
+// PlaceStatement reads where in a binary log a DDL record, given as JSON, stands. It leaves that zero for any other.
+func PlaceStatement(record []byte, into *Source) {
+	source := gjson.GetBytes(record, "source")
+	into.Position, _ = binlogPosition([]byte(source.Get("file").Str), source.Get("pos").Int(), 0)
+	if into.CommitTime = source.Get("ts_us").Int(); into.CommitTime == 0 {
+		into.CommitTime = source.Get("ts_ms").Int() * 1000
+	}
+}
+
+// NamedAfter returns the last two parts of the namespace of a row's or a key's record, if that has a name of Debezium's.
+func NamedAfter(n *avro.Node) string {
+	parts := strings.Split(n.Name, ".")
+	if last := len(parts) - 1; last >= 2 && slices.Contains([]string{"Key", "Value", "Envelope"}, parts[last]) {
+		return parts[last-2] + "." + parts[last-1]
+	}
+	return ""
 }
 
 // schemaAndTable takes the last two parts of "database"."schema"."table".

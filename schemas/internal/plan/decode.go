@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/driftgate/driftgate/schemas/internal/avro"
 	"github.com/driftgate/driftgate/schemas/internal/codec"
@@ -35,6 +37,8 @@ type Plan struct {
 	// beforeAt is where the old row begins, or -1.
 	beforeAt int
 	hasAfter bool
+	// wantOld makes an update give its old row, if it has one.
+	wantOld bool
 	// ignorePlaceholders turns placeholders off, and sawPlaceholder says that one was found.
 	ignorePlaceholders, sawPlaceholder bool
 }
@@ -68,6 +72,19 @@ func (p *Plan) Rows() bool { return p.rows }
 // Debezium reports whether the records are Debezium's, in an envelope or flattened.
 func (p *Plan) Debezium() bool { return p.enveloped || p.flattened }
 
+// NamedAfter goes by the key where there is one, since a tombstone has no more.
+func (p *Plan) NamedAfter() string {
+	if schema := cmp.Or(p.key.schema, p.value.schema); schema != nil {
+		return debezium.NamedAfter(schema.Root.Required())
+	}
+	return ""
+}
+
+// StatesOps reports whether each record says what it does.
+func (p *Plan) StatesOps() bool {
+	return p.enveloped || slices.ContainsFunc(p.value.steps, func(s step) bool { return s.action == readMetaText && s.slot == debezium.SlotOp })
+}
+
 // Decode reads a record's key and value, without their framing, into an event.
 // The event points into them and into the arena, which Decode never resets.
 // Columns that a delete or truncate does not speak of are Absent. After an
@@ -94,6 +111,12 @@ func (p *Plan) Decode(key, value []byte, arena *scalar.Arena, into *Event) error
 	p.run(p.key.steps, into.Values)
 	return p.finish("the key")
 }
+
+// WantOld says whether Decode is to give an update's old row, and not its new one. The plan must have no key.
+func (p *Plan) WantOld(want bool) { p.wantOld = want }
+
+// HadOld reports whether the last record was an envelope with an old row.
+func (p *Plan) HadOld() bool { return p.enveloped && p.beforeAt >= 0 }
 
 // Release drops all that points into the last record, and the buffers that grew for it.
 func (p *Plan) Release() {
@@ -162,6 +185,7 @@ func (p *Plan) decodeSide(value []byte, arena *scalar.Arena) error {
 	if _, optional := p.value.schema.Root.Unwrap(); p.cursor.Present(optional) {
 		p.event.Document = p.document(&p.cursor).Bytes()
 		p.event.Removed = debezium.AppendDropped(p.event.Removed, p.event.Document)
+		debezium.PlaceStatement(p.event.Document, &p.event.Source)
 	}
 	return p.finish("the value")
 }
@@ -184,7 +208,7 @@ func (p *Plan) decodeValue(value []byte, arena *scalar.Arena) error {
 	switch {
 	case e.Op == debezium.OpTruncate, e.Op == debezium.OpNone, e.Op == debezium.OpDelete && p.key.schema != nil:
 		p.clearRow(scalar.Absent)
-	case e.Op == debezium.OpDelete && p.enveloped:
+	case e.Op == debezium.OpDelete && p.enveloped, p.wantOld && p.HadOld():
 		err = p.readBefore()
 	case p.enveloped && !p.hasAfter:
 		err = errNoRow

@@ -1,0 +1,212 @@
+package sidetopics
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/driftgate/driftgate/internal/ddl"
+	"github.com/driftgate/driftgate/processor/internal/order"
+	"github.com/driftgate/driftgate/schemas"
+)
+
+// Fate is what a statement means for a table's name.
+type Fate int
+
+// The fates.
+const (
+	// Altered has Columns. The copy and swap of an online schema change is one too.
+	Altered Fate = iota + 1
+	// Reused gives the Column's name to another column.
+	Reused
+	// Left takes the table to the Other name.
+	Left
+	// Replaced puts another table under the name: a new one, or that of the Other name.
+	Replaced
+	// Emptied removes all rows, Thinned some, and Changed may do anything. None of them sends a row.
+	Emptied
+	Thinned
+	Changed
+)
+
+// Statement is one statement's part in the life of a table's name.
+type Statement struct {
+	Fate Fate
+	// At has no epoch. The last word of its position numbers the parts of one statement.
+	At order.Mark
+	// Seen is when this member read it.
+	Seen    time.Time
+	Other   string
+	Column  string
+	Columns []ddl.ColumnChange
+}
+
+// journal is what one connector's DDL topic has said. The slices that it gives out are never changed.
+type journal struct {
+	tables map[string]*life
+	// dropped has the databases that were, with tables that may not be known yet.
+	dropped map[string]bool
+	last    order.Mark
+	// atLast has the texts of the statements at that position, by which a connector's repeats are known.
+	atLast []string
+}
+
+// life is what is known of one name.
+type life struct {
+	statements []Statement
+	// vacant is set while no table has the name, and made once one was created under it.
+	vacant, made bool
+	// freed has the names of columns that were dropped or renamed.
+	freed map[string]bool
+}
+
+func newJournal() *journal { return &journal{tables: map[string]*life{}, dropped: map[string]bool{}} }
+
+func (j *journal) of(table string) *life {
+	if j.tables[table] == nil {
+		database, _, _ := strings.Cut(table, ".")
+		j.tables[table] = &life{vacant: j.dropped[database], freed: map[string]bool{}}
+	}
+	return j.tables[table]
+}
+
+// take reads a record of the topic, and reports whether it was news.
+func (j *journal) take(document []byte, at order.Mark) bool {
+	record := gjson.ParseBytes(document)
+	text, snapshot := record.Get("ddl").Str, record.Get("source.snapshot").String()
+	repeated := at.Position == j.last.Position && slices.Contains(j.atLast, text) || at.Before(&j.last) && at.Time <= j.last.Time
+	if at.Position.Kind != schemas.BinlogPosition || snapshot != "" && snapshot != "false" || repeated {
+		return false
+	}
+	if at.Position != j.last.Position {
+		j.atLast = nil
+	}
+	j.last = at
+	j.atLast = append(j.atLast, text)
+	changes, err := ddl.Parse(record.Get("databaseName").Str, text)
+	if err != nil {
+		for _, table := range namedIn(record) {
+			j.add(table, Statement{Fate: Changed})
+		}
+	}
+	for _, change := range changes {
+		j.apply(change)
+	}
+	return true
+}
+
+// namedIn lists the tables that Debezium says a statement is about.
+func namedIn(record gjson.Result) (tables []string) {
+	for table := range strings.SplitSeq(record.Get("source.table").Str, ",") {
+		if table != "" {
+			tables = append(tables, record.Get("source.db").Str+"."+table)
+		}
+	}
+	return tables
+}
+
+func (j *journal) apply(c ddl.Change) {
+	l := j.of(c.Table)
+	switch c.Kind {
+	case ddl.Dropped:
+		l.vacant = true
+	case ddl.DatabaseDropped:
+		j.dropped[c.Table] = true
+		for name, table := range j.tables {
+			table.vacant = table.vacant || strings.HasPrefix(name, c.Table+".")
+		}
+	case ddl.Created:
+		if l.vacant {
+			j.add(c.Table, Statement{Fate: Replaced})
+		}
+		l.vacant = false
+		l.made = true
+	case ddl.Renamed:
+		j.rename(c.Table, c.To)
+	case ddl.Truncated:
+		j.add(c.Table, Statement{Fate: Emptied})
+	case ddl.LostPartition:
+		j.add(c.Table, Statement{Fate: Thinned})
+	case ddl.Exchanged:
+		j.add(c.Table, Statement{Fate: Changed})
+	case ddl.Altered:
+		j.alter(c.Table, c.Columns)
+	}
+}
+
+func (j *journal) add(table string, s Statement) {
+	l := j.of(table)
+	s.At = j.last
+	s.At.Position.Words[2] = 0
+	s.Seen = time.Now()
+	if n := len(l.statements); n > 0 && !l.statements[n-1].At.Before(&s.At) && l.statements[n-1].At.Time == s.At.Time {
+		s.At.Position.Words[2] = l.statements[n-1].At.Position.Words[2] + 1
+	}
+	l.statements = append(l.statements, s)
+}
+
+func (j *journal) alter(table string, columns []ddl.ColumnChange) {
+	if len(columns) == 0 {
+		return
+	}
+	j.add(table, Statement{Fate: Altered, Columns: columns})
+	freed := j.of(table).freed
+	for _, c := range columns {
+		if c.Old != c.New && c.Old != "" {
+			freed[c.Old] = true
+		}
+	}
+	for _, c := range columns {
+		if c.Old != c.New && freed[c.New] {
+			delete(freed, c.New)
+			j.add(table, Statement{Fate: Reused, Column: c.New})
+		}
+	}
+}
+
+func (j *journal) rename(from, to string) {
+	source, target := j.of(from), j.of(to)
+	source.vacant = true
+	target.vacant = false
+	if base, shadow := ddl.ShadowOf(from); shadow && base == to {
+		j.swapIn(source, to)
+		return
+	}
+	if base, shadow := ddl.ShadowOf(to); shadow && base == from {
+		target.made = true
+		return
+	}
+	// One statement may take a table through a third name, as it does to swap two.
+	if n := len(source.statements) - 1; n >= 0 && j.isOfLast(source.statements[n]) && source.statements[n].Fate == Replaced && source.statements[n].Other != "" {
+		first := j.of(source.statements[n].Other)
+		first.statements = slices.Clone(first.statements)
+		if at := slices.IndexFunc(first.statements, func(s Statement) bool { return j.isOfLast(s) && s.Fate == Left && s.Other == from }); at >= 0 {
+			first.statements[at].Other = to
+		}
+		j.add(to, Statement{Fate: Replaced, Other: source.statements[n].Other})
+		source.statements = slices.Clip(source.statements[:n])
+		return
+	}
+	j.add(from, Statement{Fate: Left, Other: to})
+	j.add(to, Statement{Fate: Replaced, Other: from})
+}
+
+func (j *journal) isOfLast(s Statement) bool {
+	return s.At.Time == j.last.Time && [2]uint64(s.At.Position.Words[:2]) == [2]uint64(j.last.Position.Words[:2])
+}
+
+// swapIn takes what was done to a shadow since it was made as done to its table.
+func (j *journal) swapIn(shadow *life, table string) {
+	made := 0
+	for i, s := range shadow.statements {
+		if s.Fate == Replaced {
+			made = i
+		}
+	}
+	for _, s := range shadow.statements[made:] {
+		j.alter(table, s.Columns)
+	}
+	shadow.statements = nil
+}
