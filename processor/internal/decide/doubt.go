@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sinks"
@@ -15,6 +16,20 @@ func Raise(f Facts, doubt catalog.Doubt) Decision {
 	d := f.change(f.State.Clone(), nil)
 	d.State.Raise(doubt)
 	d.KeepsLayout = true
+	return d
+}
+
+// raiseAt stores a record's doubt. One about another stream's rows rests if there are none, since this record brings none.
+func (f Facts) raiseAt(b *assemble.Blocker) Decision {
+	doubt := *b.Doubt
+	ofOthers := f.SelectsRows && doubt.Lasting && doubt.Before != nil && doubt.Stream != b.Seen.StreamID()
+	if ofOthers && f.Evidence.HasRows == nil {
+		return Decision{Kind: Undecided, Need: NeedRows, Selections: []sinks.Selection{f.State.Rows(doubt)}}
+	}
+	d := Raise(f, doubt)
+	if ofOthers && !f.Evidence.HasRows[0] {
+		d.State.Rest(doubt)
+	}
 	return d
 }
 

@@ -19,7 +19,7 @@ import (
 func Record(f Facts, b *assemble.Blocker, settled bool) Decision {
 	switch {
 	case b.Doubt != nil:
-		return Raise(f, *b.Doubt)
+		return f.raiseAt(b)
 	case b.Fault != nil && b.Fault.ReusedID != "":
 		return f.stopAtReusedID(b)
 	case b.Fault != nil:
@@ -79,7 +79,7 @@ func (f Facts) bySource(b *assemble.Blocker, settled bool) (Decision, bool) {
 // Letter decides on a dead letter that blocks a replay. What the policy does not let through stays rejected.
 func Letter(f Facts, b *assemble.Blocker) Decision {
 	if b.Doubt != nil {
-		return Raise(f, *b.Doubt)
+		return f.raiseAt(b)
 	}
 	if stranger := f.State.IsStranger(b.Seen); stranger && b.Seen.Stream != "" && f.State.MayCollide(b.Seen) {
 		return goOn(assemble.Fate{Reject: "it is from a source table that may overwrite another's rows"})

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"time"
 	"context"
 	"errors"
 	"slices"
@@ -158,6 +159,9 @@ func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, tx
 	}
 	done, err := commit(ctx, t, txn, j.handler, wasAhead)
 	decoding.Wait()
+	if at, due := t.ReviewDue(); err == nil && txn.End == assemble.Exhausted && due && !at.After(time.Now()) {
+		err = t.Review(ctx) // before the table shows as caught up
+	}
 	if done {
 		j.input.Advance(txn)
 		if j.onDone != nil {

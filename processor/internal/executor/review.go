@@ -24,7 +24,7 @@ type reviews struct {
 
 // ReviewDue reports whether rows were written that may have ended a doubt, and from when to look.
 func (t *Table) ReviewDue() (at time.Time, due bool) {
-	return t.reviews.next, !t.reviews.current && decide.AwaitsReview(t.Facts())
+	return t.reviews.next, !t.reviews.current && len(t.store.Snapshot().State.Gaps) > 0 && decide.AwaitsReview(t.Facts())
 }
 
 // Review closes the doubts of which no row is left.
