@@ -55,6 +55,7 @@ type builder struct {
 	horizon *order.Mark
 	// unkeyed is set for a table that is appended to.
 	unkeyed bool
+	check   keyCheck // reused, as every delete has one
 	counts  [128]int // of written records, by operation
 }
 
@@ -171,6 +172,9 @@ func (b *builder) take(h *head) outcome {
 	switch op := h.Event.Op; {
 	case h.fault != nil:
 		return bad
+	case h.isLoneTombstone() && !b.unkeyed && b.unlessOpen(keylessTombstone) != nil:
+		h.doubt = &keylessTombstone
+		return doubted
 	case op == schemas.OpNone:
 		for _, name := range h.Event.Removed {
 			b.txn.Messages = append(b.txn.Messages, b.Report.Dropped(name, h.origin()))
@@ -242,7 +246,8 @@ func (b *builder) takeRow(h *head, bound *binding) outcome {
 	if !b.needsKeyCheck(h) {
 		return b.addRow(h, bound, &record)
 	}
-	check := keyCheck{builder: b, h: h, rows: bound.rows}
+	check := &b.check
+	*check = keyCheck{builder: b, h: h, rows: bound.rows}
 	found, o := check.find(), skipped
 	switch _, unfit := errors.AsType[*fold.ValueError](check.err); {
 	case unfit:

@@ -66,6 +66,11 @@ func (h *head) readFramed(ctx context.Context, b *builder) error {
 	return nil
 }
 
+// isLoneTombstone reports whether a record is a tombstone that no delete precedes, and whose key is not the table's.
+func (h *head) isLoneTombstone() bool {
+	return h.Event.Op == schemas.OpNone && len(h.Key) > 0 && h.Plan != nil && h.Plan.OwnKey && h.Plan.Value == nil && h.cursor.Deleted != h.keyDigest()
+}
+
 func (h *head) hasHeader(key string) bool {
 	for i := range h.raw.Headers {
 		if h.raw.Headers[i].Key == key {

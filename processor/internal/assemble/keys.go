@@ -32,6 +32,10 @@ var (
 		Text:   "a delete did not carry its row's key, as when the replica identity is another index, so that row is still there",
 		Advice: "set REPLICA IDENTITY to DEFAULT or FULL at the source, or set `key` to that index's columns",
 	}
+	keylessTombstone = catalog.Doubt{
+		Text:   "a delete came as a tombstone alone, which lacks the columns of the table's `key`, so its row is still there",
+		Advice: "have the connector send its deletes with their old rows",
+	}
 	sharedKey  = catalog.Doubt{Text: "two rows had one deferrable key for a while, and the one that kept it may be lost"}
 	lateRecord = catalog.Doubt{Text: "a record came after later ones, by another partition, and may have brought back a deleted row"}
 	unknownKey = catalog.Doubt{Text: "it began with no snapshot, and the source has changed a row that it never sent, as after a table is renamed, so rows are missing"}
@@ -106,9 +110,14 @@ func (c *keyCheck) collides() finding {
 	return finding{}
 }
 
+var keyChecks = [...]func(*keyCheck) finding{
+	(*keyCheck).late, (*keyCheck).collides, (*keyCheck).dummy, (*keyCheck).unknown,
+	(*keyCheck).outlived, (*keyCheck).joins, (*keyCheck).rekeyed, (*keyCheck).moves,
+}
+
 func (c *keyCheck) find() finding {
-	for _, check := range []func() finding{c.late, c.collides, c.dummy, c.unknown, c.outlived, c.joins, c.rekeyed, c.moves} {
-		if f := check(); f.skip || f.rival != "" || f.doubt != nil && !c.State.IsOpen(f.doubt.Text) || c.err != nil {
+	for _, check := range &keyChecks {
+		if f := check(c); f.skip || f.rival != "" || f.doubt != nil && !c.State.IsOpen(f.doubt.Text) || c.err != nil {
 			return f
 		}
 	}

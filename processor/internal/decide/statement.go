@@ -342,7 +342,7 @@ func (s statement) takeOver(b catalog.Bequest) Decision {
 	d := s.done(next, steps)
 	stream := d.Progress.Stream(order.TopicOf(s.stream))
 	stream.Epochs = b.Epochs
-	at := stream.PlaceByTime(s.Statement.At)
+	at := stream.PlaceByTime(s.At)
 	*stream.TrackOf(s.stream) = order.Track{Latest: b.Track.Latest, Obeyed: at, Born: at}
 	d.IfBlocked = func(*sinks.BlockedError) Decision { return s.orphaned() }
 	return d

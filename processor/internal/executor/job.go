@@ -1,11 +1,11 @@
 package executor
 
 import (
-	"time"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/assemble"

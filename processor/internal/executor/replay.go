@@ -3,10 +3,10 @@ package executor
 import (
 	"context"
 
-	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/report"
+	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/sources"
 )
 

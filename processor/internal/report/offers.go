@@ -62,14 +62,14 @@ func (t Table) DriftOffers(c catalog.Case, v catalog.Verdict) (offers []control.
 		return append([]control.Choice{plain}, offers...)
 	}
 	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return f.Kind == schemas.KeyChanged }) && c.State.Exists() {
-		offers = append(offers, control.Choice{Command: t.RebuildCommand() + " --from-snapshot", Effect: "fill a new copy under the new key"})
+		offers = append(offers, control.Choice{Command: t.offerSnapshot(c.State).Command, Effect: "fill a new copy under the new key"})
 	}
 	if key := c.State.LostKey(c.Seen); key != nil {
 		keep := t.Offer(control.Resolution{Keep: key, Force: v.Action == policy.Fail}, "go on finding rows by ("+strings.Join(key, ", ")+"); the table is then in doubt")
 		offers = slices.Insert(offers, 0, keep)
 	}
 	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return givesNewKeys(f, c.Seen.Shape) }) && c.State.Exists() {
-		offers = slices.Insert(offers, 0, control.Choice{Command: t.RebuildCommand() + " --from-snapshot", Effect: "fill a new copy, since the source's rows have new keys"})
+		offers = slices.Insert(offers, 0, control.Choice{Command: t.offerSnapshot(c.State).Command, Effect: "fill a new copy, since the source's rows have new keys"})
 	}
 	return append(offers, plain)
 }
