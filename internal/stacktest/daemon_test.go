@@ -39,10 +39,18 @@ type pipeline struct {
 	Lag          int64
 	Stops        []stop
 	Members      []struct{ Name string }
-	Tables       []struct{ Member string }
+	Tables       []table
 }
 
-type stop struct{ Reason, Table, Summary string }
+type table struct {
+	Name, Status, Member string
+	Incomplete           []string
+}
+
+type stop struct {
+	Reason, Table, Summary string
+	Choices                []struct{ Command string }
+}
 
 // drift is a change that must pause the pipeline, and the flag of `pipeline resume` that resolves it.
 type drift struct{ table, column, flag string }

@@ -155,7 +155,11 @@ func optionsFor(f catalog.Finding) []option {
 	case schemas.TypeNarrowed:
 		return []option{keep("leave %s as wide as it is"), retype}
 	case schemas.TypeChanged:
-		return []option{{accept, say("keep %s, and send the new values to a sibling column")}, retype, ignore}
+		split := option{accept, say("keep %s, and send the new values to a sibling column")}
+		if printsAlike := f.Old.Type.Kind == schemas.Int || f.Old.Type.Kind == schemas.UUID; printsAlike && f.New.Type.Kind == schemas.Text {
+			return []option{retype, split, ignore} // That cannot lose a value, and ends equal to the source.
+		}
+		return []option{split, retype, ignore}
 	case schemas.KeyChanged:
 		return []option{{func(r *control.Resolution) { r.Rekey = true }, "take the new key, unless stored rows collide under it"}}
 	case schemas.TableAdded:
