@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/sources"
@@ -57,6 +59,10 @@ func (c *catalog) refresh(ctx context.Context) error {
 		return err
 	}
 	before := c.snapshot()
+	hidden, err := c.hidden(ctx, before, listed)
+	if err != nil {
+		return err
+	}
 	next := &listing{topics: map[string]topic{}, tables: map[string][]topic{}}
 	for _, t := range listed {
 		if t.err == nil && c.wants(t.name) {
@@ -69,7 +75,9 @@ func (c *catalog) refresh(ctx context.Context) error {
 		if _, found := next.topics[name]; found || !c.wants(name) {
 			continue
 		}
-		if _, troubled := searchTopics(listed, name); troubled || !c.missing[name] {
+		_, troubled := searchTopics(listed, name)
+		troubled = troubled || hidden[name]
+		if troubled || !c.missing[name] {
 			next.topics[name], missing[name] = t, !troubled
 		}
 	}
@@ -80,6 +88,26 @@ func (c *catalog) refresh(ctx context.Context) error {
 	c.missing = missing
 	c.current.Store(next)
 	return nil
+}
+
+// hidden finds the known topics that a list lacks only because this client may no longer
+// describe them. The brokers tell that from a deletion only when they are asked by name.
+func (c *catalog) hidden(ctx context.Context, known *listing, listed []topic) (map[string]bool, error) {
+	var unlisted []string
+	for name := range known.topics {
+		if _, found := searchTopics(listed, name); !found {
+			unlisted = append(unlisted, name)
+		}
+	}
+	if len(unlisted) == 0 {
+		return nil, nil
+	}
+	answers, err := listTopics(ctx, c.client, unlisted...)
+	hidden := map[string]bool{}
+	for _, t := range answers {
+		hidden[t.name] = errors.Is(t.err, kerr.TopicAuthorizationFailed)
+	}
+	return hidden, err
 }
 
 func (c *catalog) wants(name string) bool {
