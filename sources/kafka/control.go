@@ -17,6 +17,8 @@ import (
 
 	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
+	"github.com/driftgate/driftgate/sources/kafka/internal/fetch"
+	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
 )
 
 const (
@@ -202,6 +204,7 @@ func (l *ControlLog) read(ctx context.Context, r *controlReader) error {
 	defer cancel()
 	r.client = client
 	r.name = l.journal.name
+	r.epoch = partition.NoEpoch
 	for {
 		if err := r.follow(ctx); isPermanent(err) {
 			return l.wrap("read", err)
@@ -224,6 +227,8 @@ type controlReader struct {
 	begun bool
 	id    string
 	next  int64
+	// epoch is the leader epoch of the offset before next, once one has been read.
+	epoch int32
 	// needs returns the first offset that the log must still have.
 	needs   func() int64
 	missing int // times in a row that the topic was not found
@@ -241,6 +246,9 @@ func (r *controlReader) follow(ctx context.Context) error {
 			return permanent{errReplaced}
 		} else if err != nil {
 			return err
+		}
+		if page.Next > r.next {
+			r.epoch = page.Epoch
 		}
 		for _, record := range page.Records {
 			r.visit(record.Offset, record.Timestamp, record.Value)
@@ -291,5 +299,22 @@ func (r *controlReader) locate(ctx context.Context) (topic, error) {
 	if t.idText() != r.id {
 		return t, permanent{errReplaced}
 	}
-	return t, nil
+	return t, r.confirmTail(ctx, t)
+}
+
+// confirmTail fails if a new leader lacks messages that were read. Others may have taken their offsets.
+func (r *controlReader) confirmTail(ctx context.Context, t topic) error {
+	leader := t.leaders[0]
+	if r.epoch < 0 || leader.Epoch < 0 || leader.Epoch == r.epoch {
+		return nil
+	}
+	if !leader.Elected() {
+		return kerr.LeaderNotAvailable
+	}
+	query := fetch.EpochQuery{Partition: sources.Partition{Topic: t.name}, Leader: leader, Epoch: r.epoch}
+	end := fetch.EpochEnds(ctx, r.client, []fetch.EpochQuery{query})[0]
+	if end.Err == nil && end.Offset != fetch.UnknownEnd && end.Offset < r.next {
+		return permanent{errReplaced}
+	}
+	return end.Err
 }

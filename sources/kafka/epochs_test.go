@@ -149,3 +149,21 @@ func TestEpochEndsAtAStartNeedNoRequestForEachTable(t *testing.T) {
 	}
 	assert.Equal(t, surveys, requests.Load(), "the survey has the answers")
 }
+
+func TestControlLogOutlastsACleanElectionButNotALostTail(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	log := openLog(t, b.opts)
+	require.NoError(t, log.Append(t.Context(), []byte("a")))
+	entries, ended := follow(t.Context(), log)
+	<-entries
+	b.elect("control")
+	require.NoError(t, log.Append(t.Context(), []byte("b"), []byte("c")))
+	require.Equal(t, entry{1, "b"}, <-entries)
+	require.Equal(t, entry{2, "c"}, <-entries)
+
+	b.endEpochsAt(2)
+	b.elect("control")
+	eventually(t, func() bool { return len(ended) > 0 })
+	assert.ErrorIs(t, <-ended, errReplaced)
+}

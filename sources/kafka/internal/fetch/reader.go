@@ -41,6 +41,8 @@ type Page struct {
 	Records []sources.Record
 	// Next is the offset of the next page. It can move with no Records.
 	Next int64
+	// Epoch is the leader epoch of the offset before Next. It is partition.NoEpoch if Next has not moved.
+	Epoch int32
 	// LogStart is the oldest offset that the log has, or 0 if the broker did not say.
 	LogStart int64
 }
@@ -58,7 +60,7 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 	}
 	response := responses[0]
 	if response == nil { // The broker is throttling this client.
-		return Page{Next: offset}, nil
+		return Page{Next: offset, Epoch: partition.NoEpoch}, nil
 	}
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		return Page{}, partition.Error(r.Partition, err)
@@ -67,7 +69,8 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 	if err != nil && chunk.Next == offset {
 		return Page{}, partition.Error(r.Partition, err)
 	}
-	return Page{Records: chunk.Records, Next: chunk.Next, LogStart: response.LogStartOffset}, nil
+	epoch := partition.Epochs(chunk.Epochs).Before(chunk.Next)
+	return Page{Records: chunk.Records, Next: chunk.Next, Epoch: epoch, LogStart: response.LogStartOffset}, nil
 }
 
 // Scan visits the records in [from, end) until visit returns false. It returns
