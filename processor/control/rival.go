@@ -16,9 +16,11 @@ type ending struct {
 
 // choices writes what r decides, so that equal decisions give equal text. It is empty if r decides nothing.
 func (r Resolution) choices() string {
-	r.Force = false
 	r.DryRun = false
 	flags := slices.Sorted(slices.Values(r.Flags()))
+	if len(flags) > 1 { // Alone, it stands for the choice that destroys no data.
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "--force" })
+	}
 	return strings.Join(slices.Compact(flags), " ")
 }
 

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,9 @@ func resumeWith(choices string) string { return command(`"type":"resume",` + cho
 func TestTwoResumesOfOneStop(t *testing.T) {
 	drop := resumeWith(`"drop":["x"]`)
 	keep := resumeWith(`"keep":["x"]`)
+	force := resumeWith(`"force":true`)
+	forcedDrop := resumeWith(`"drop":["x"],"force":true`)
+	failed := strings.Replace(stopA, `"type":"stop"`, `"type":"stop","action":"fail"`, 1)
 	done := answer("1", "done")
 	refused := answer("1", "refused")
 	pause := command(`"type":"pause"`)
@@ -27,6 +31,10 @@ func TestTwoResumesOfOneStop(t *testing.T) {
 		"the same choices are harmless":            {[]string{stopA, drop, drop, done}, "task:a:done"},
 		"in any order":                             {[]string{stopA, resumeWith(`"drop":["x","y"]`), resumeWith(`"drop":["y","x"]`), done}, "task:a:done"},
 		"and with force":                           {[]string{stopA, drop, resumeWith(`"drop":["x"],"force":true`), done}, "task:a:done"},
+		"force alone keeps what a drop would take": {[]string{failed, forcedDrop, force}, "a task:a: task:a:refused"},
+		"so it bars a later drop":                  {[]string{failed, force, forcedDrop}, "a task:a: task:a:refused"},
+		"and is refused just after one":            {[]string{failed, forcedDrop, done, resumeWith(`"force":true,"stops":["a"]`)}, "task::refused"},
+		"but may be sent twice":                    {[]string{failed, force, force, done}, "task:a:done"},
 		"and where success follows a refusal":      {[]string{stopA, drop, drop, refused, done}, "task:a:done"},
 		"a plain resume is harmless":               {[]string{stopA, drop, resume, done}, "task:a:done"},
 		"a plain resume bars no choice":            {[]string{stopA, resume, drop}, "a task:a: task:a:"},
