@@ -91,12 +91,23 @@ func failure(err error) error {
 		return fmt.Errorf("%w: %w", sinks.ErrTooSlow, err)
 	case raised(e):
 		return fmt.Errorf("%s raised an error, whose text is in the server's log (SQLSTATE %s)", cmp.Or(function, "a trigger"), e.Code)
+	case function == "" && hasCode(err, unsupportedClass) && strings.Contains(e.Detail, "with rules"):
+		return fmt.Errorf("%w; drop the table's rules, or make triggers of them", err)
 	case function == "":
 		return err
-	case strings.Contains(e.Where, " at EXECUTE"):
+	case mayQuoteRow(e):
 		return fmt.Errorf("%s: %s (SQLSTATE %s)", function, quotedPart.ReplaceAllString(e.Message, `"..."`), e.Code)
 	}
 	return fmt.Errorf("%s: %w", function, err)
+}
+
+// mayQuoteRow reports whether a function's error may have a value between its quotes, as when it makes a
+// name or a search of one. An error with a place in a fixed statement quotes that, and some codes name only the schema.
+func mayQuoteRow(e *pgconn.PgError) bool {
+	if strings.Contains(e.Where, " at EXECUTE") {
+		return true
+	}
+	return e.InternalPosition == 0 && e.Code != undefinedColumn && e.Code != noPrivilege
 }
 
 // raised reports whether a function wrote the error's text, which may then quote a row.

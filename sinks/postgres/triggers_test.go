@@ -88,6 +88,12 @@ func TestRowsThatARuleSkipsAreRefused(t *testing.T) {
 	requireSkipped(t, write(t, sink, sinks.Delete, "1|a"), "no_deletes")
 }
 
+func TestRuleThatBarsAMergeIsNamed(t *testing.T) {
+	sink := open(t, pgtest.DSN(t))
+	query(t, sink, createItems, "CREATE RULE tell AS ON INSERT TO items DO ALSO NOTIFY items")
+	require.ErrorContains(t, write(t, sink, sinks.Upsert, "1|a"), "drop the table's rules")
+}
+
 func TestHarmlessTriggersRaiseNoAlarm(t *testing.T) {
 	edit := trigger("INSERT OR UPDATE", "items", "NEW.name = upper(NEW.name)")
 	const suppress = "CREATE TRIGGER z BEFORE UPDATE ON items FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
@@ -128,6 +134,9 @@ func TestBrokenTriggerIsNoStalePicture(t *testing.T) {
 		"INSERT INTO audit VALUES (NEW.name)":             `relation "audit" does not exist`,
 		"EXECUTE format('TABLE %I', NEW.name)":            "does not exist",
 		"RAISE 'bad %', NEW.name USING ERRCODE = '42703'": "42703",
+		"PERFORM nextval('seq_' || NEW.name)":             "does not exist",
+		"PERFORM to_tsvector(NEW.name::regconfig, 'a')":   "text search configuration",
+		"PERFORM to_tsquery(NEW.name || ' a')":            "syntax error in tsquery",
 		"ASSERT false, NEW.name":                          "P0004",
 	} {
 		sink := open(t, pgtest.DSN(t))
