@@ -34,7 +34,7 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 			src.run(t, "CREATE TABLE marks (id int PRIMARY KEY)")
 			lives := make([]*life, *migratedTables)
 			for i := range lives {
-				lives[i] = &life{t: t, src: src, random: random, name: fmt.Sprint("t", i), harmless: true}
+				lives[i] = &life{t: t, src: src, random: random, name: fmt.Sprint("t", i), harmless: true, spared: i%2 == 0}
 			}
 			snapshotted := len(lives) * 3 / 4
 			for _, l := range lives[:snapshotted] {

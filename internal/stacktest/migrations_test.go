@@ -23,7 +23,9 @@ type life struct {
 	serial  int
 	// harmless is set while nothing was done that may leave the table in doubt.
 	harmless bool
-	story    []string
+	// spared is set for a table to which nothing else is done.
+	spared bool
+	story  []string
 }
 
 // migration is one kind of change. One with a dialect is for that schema's source alone.
@@ -150,7 +152,7 @@ func (l *life) update() {
 // change makes one migration, and some writes.
 func (l *life) change() {
 	m := migrations[l.random.IntN(len(migrations))]
-	for m.dialect != "" && m.dialect != l.src.schema {
+	for m.dialect != "" && m.dialect != l.src.schema || l.spared && !m.harmless {
 		m = migrations[l.random.IntN(len(migrations))]
 	}
 	l.harmless = l.harmless && m.harmless

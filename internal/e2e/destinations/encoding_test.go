@@ -48,11 +48,23 @@ func TestNewTableWithSuchAColumnStopsAndCanExcludeIt(t *testing.T) {
 	r := latinSite(t)
 	r.Send(0, r.Writer(namedPeople).Insert(row{1, "Oslo", "a"}))
 	requireEncodingStop(r)
+	assert.Contains(t, r.Refused(), "exclude_columns")
 
 	r.Restart("exclude_columns: {public.people: [名前]}")
 	r.Resume()
 	r.Flows()
 	assert.Equal(t, []string{"id|city", "1|Oslo"}, r.Rows("public.people"))
+}
+
+func TestRenameOutsideTheEncodingIsRefusedWithAWayAround(t *testing.T) {
+	r := latinSite(t)
+	r.Send(0, r.Writer(people).Insert(row{1, "Oslo"}))
+	r.Flows()
+	r.Send(0, r.Writer(people.Rename("city", "名前")).Insert(row{2, "Bern"}))
+	r.Stops(control.ReasonSchemaDrift)
+	assert.Contains(t, r.Refused("--rename", "city=名前"), "--keep city --ignore '名前'")
+	r.Resume("--keep", "city", "--ignore", "名前")
+	r.Flows()
 }
 
 func TestDestinationOutsideTheEncodingStopsAndCanBeChanged(t *testing.T) {

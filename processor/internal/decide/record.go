@@ -3,6 +3,8 @@ package decide
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
@@ -148,7 +150,11 @@ func (f Facts) judge(b *assemble.Blocker, ifBlocking func(catalog.Case, catalog.
 		return blocking(v)
 	}
 	d := f.accept(b, c, v, fit)
-	d.IfBlocked = func(blocked *sinks.BlockedError) Decision { return blocking(obstructed(v, blocked)) }
+	d.IfBlocked = func(blocked *sinks.BlockedError) Decision {
+		explained := *blocked
+		explained.Reason += f.wayAround(v, blocked)
+		return blocking(obstructed(v, &explained))
+	}
 	return d
 }
 
@@ -220,6 +226,23 @@ func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
 	if v.Next.Exists() {
 		f.beginStream(c, v.Next)
 	}
+}
+
+// wayAround is a clause on how to do without a new column that the warehouse has refused, or is empty.
+func (f Facts) wayAround(v catalog.Verdict, blocked *sinks.BlockedError) string {
+	named := func(slot catalog.Slot) bool {
+		return slot.Name == blocked.Column || strings.Contains(blocked.Reason, strconv.Quote(slot.Name))
+	}
+	if !f.State.Exists() && slices.ContainsFunc(v.Next.Slots, named) {
+		return "; to do without that column, put it under exclude_columns, restart and resume"
+	}
+	for _, finding := range v.Findings {
+		if finding.Renamed && finding.Kind == schemas.ColumnDropped && strings.Contains(blocked.Reason, finding.RenamedTo) {
+			without := control.Resolution{Keep: []string{finding.Column()}, Ignore: []string{finding.RenamedTo}}
+			return "; to do without the new name, run: " + f.report().Offer(without, "").Command
+		}
+	}
+	return ""
 }
 
 // obstructed is the verdict once the warehouse has refused its DDL. A policy

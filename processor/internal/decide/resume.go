@@ -10,6 +10,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -185,5 +186,7 @@ func (c command) resumeDrift(r control.Resolution) Decision {
 	}
 	c.noteGaps(drift, v)
 	v.Next.Pending = nil
-	return c.conclude(v.Next, v.Steps, "resolved: "+event.Summary, event.Changes...)
+	d := c.conclude(v.Next, v.Steps, "resolved: "+event.Summary, event.Changes...)
+	d.IfBlocked = func(blocked *sinks.BlockedError) Decision { return c.refuse(blocked.Reason + c.wayAround(v, blocked)) }
+	return d
 }

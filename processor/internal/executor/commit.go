@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -36,6 +37,7 @@ type Handover struct {
 
 	store *store.Table
 	txn   *assemble.Txn
+	watch func() (end func())
 	// tried is set once Commit was called, and the rest is its result.
 	tried       bool
 	err         error
@@ -52,6 +54,7 @@ func (h *Handover) Commit(ctx context.Context) error {
 	h.tried = true
 	h.err = errCommitAbandoned // stays so if the sink panics
 	began := time.Now()
+	defer h.watch()()
 	stored, unavailable := toStore(h.txn)
 	h.unavailable, h.err = h.store.Commit(ctx, stored)
 	h.unavailable += unavailable
@@ -75,7 +78,7 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 			return false, report.Blame(report.Broker, err)
 		}
 	}
-	h := &Handover{Table: t.setup.Route.Table, Rows: txn.Rows, Truncates: txn.Truncations != nil, Verdict: t.verdict, store: t.store, txn: txn}
+	h := &Handover{Table: t.setup.Route.Table, Rows: txn.Rows, Truncates: txn.Truncations != nil, Verdict: t.verdict, store: t.store, txn: txn, watch: t.watchWrite}
 	var handlerErr error
 	if handler != nil && (txn.Rows.Len() > 0 || h.Truncates) {
 		if err := handler(ctx, h); err != nil {
@@ -105,6 +108,30 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 		}
 	}
 	return true, handlerErr
+}
+
+// A write that takes longer than this shows as an outage. It is not called off.
+const (
+	writePatience        = 30 * time.Second
+	meteredWritePatience = 10 * time.Minute
+)
+
+// watchWrite calls OnHang if a write does not end in time.
+func (t *Table) watchWrite() (end func()) {
+	patience := writePatience
+	if t.pipeline.Warehouse.Metered() {
+		patience = meteredWritePatience
+	}
+	told := make(chan struct{})
+	timer := time.AfterFunc(patience, func() {
+		defer close(told)
+		t.OnHang(fmt.Errorf("a write of %s has had no answer for over %s; look for a lock, a slow trigger or a missing synchronous standby", t.setup.Route.Table, patience))
+	})
+	return func() {
+		if !timer.Stop() {
+			<-told
+		}
+	}
 }
 
 // withGrace returns a context that ends commitGrace after ctx does.

@@ -63,6 +63,7 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 	}
 	decoder := decode.New(p.Registry, decode.Options{Policy: setup.Policy, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
 	return &Table{
+		OnHang:   func(error) {},
 		pipeline: p, setup: setup, policy: setup.PolicyUnder(nil), decoder: decoder, assembler: assemble.New(decoder),
 		store: p.Warehouse.Table(sinks.TableID{Pipeline: p.Name, Table: route.ID}),
 	}

@@ -29,6 +29,9 @@ import (
 // Table does the work of one table. But for Status, it is for one goroutine at a
 // time. After an error from its work, Claim or Recover must come before any more.
 type Table struct {
+	// OnHang is told of a write that takes very long. It is called on another goroutine, and has returned before that write does.
+	OnHang func(error)
+
 	pipeline  *Pipeline
 	setup     *decide.Setup
 	store     *store.Table

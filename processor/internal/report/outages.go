@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 )
@@ -14,6 +15,9 @@ const (
 	Registry  = "registry"
 	Warehouse = "warehouse"
 )
+
+// newCauseEvery is how often an outage is logged again with another cause. Some differ each time, as by a port's number.
+const newCauseEvery = 15 * time.Second
 
 type blamed struct {
 	component string
@@ -106,8 +110,8 @@ func (o *Outages) Reports(pipeline, member string, logged []control.Message) (re
 		if m.By != member {
 			continue
 		}
-		if unlogged[m.Component] == "" {
-			add(m.Component, "")
+		if cause := unlogged[m.Component]; cause == "" || cause != m.Summary && time.Since(m.Time) >= newCauseEvery {
+			add(m.Component, cause)
 		}
 		delete(unlogged, m.Component)
 	}

@@ -51,9 +51,13 @@ func (r *Runner) outage() error { return cmp.Or(r.flow.outage, r.chores.outage) 
 
 func (r *Runner) showOutage() {
 	if outage := r.outage(); outage != nil || r.shown != nil {
-		r.shown = outage
-		r.hooks.Outage(outage)
+		r.show(outage)
 	}
+}
+
+func (r *Runner) show(outage error) {
+	r.shown = outage
+	r.hooks.Outage(outage)
 }
 
 // forgetFailures is for a table that is no longer this member's.

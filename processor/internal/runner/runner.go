@@ -57,13 +57,15 @@ type Runner struct {
 
 // New returns a runner that does nothing until Run, and ends with life.
 func New(life context.Context, table *executor.Table, hooks Hooks, logger *slog.Logger) *Runner {
-	return &Runner{
+	r := &Runner{
 		table: table, hooks: hooks, logger: logger, life: life, state: unowned,
 		acquisitions: make(chan *tenure), deliveries: make(chan *delivery),
 		wakes: make(chan struct{}, 1), adoptions: make(chan struct{}, 1),
 		flow:   attempts{backoff: retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}},
 		chores: attempts{backoff: retry.Backoff{First: time.Second, Max: 5 * time.Second}},
 	}
+	table.OnHang = r.show
+	return r
 }
 
 // Status is executor.Table.Status.

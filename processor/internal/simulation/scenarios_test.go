@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -63,6 +64,42 @@ func TestBacklogIsDecodedAhead(t *testing.T) {
 		s.open()
 		s.requireEqualOnceGreen(t)
 		assert.Greater(t, s.count("a commit was decoded ahead"), 10)
+	})
+}
+
+func TestWriteThatHangsIsShown(t *testing.T) {
+	scenario(t, func(t *testing.T, s *site) {
+		s.open()
+		s.requireEqualOnceGreen(t)
+		answer := make(chan struct{})
+		s.sink.Intercept(func(call memsink.Call) memsink.Fault {
+			if call == memsink.Commit {
+				<-answer
+			}
+			return memsink.Fault{}
+		})
+		s.write(1)
+		time.Sleep(20 * time.Second)
+		assert.Empty(t, s.owner().member.Outages().Present())
+		time.Sleep(20 * time.Second)
+		assert.Contains(t, s.owner().member.Outages().Present()["warehouse"], "has had no answer")
+		close(answer)
+		s.requireEqualOnceGreen(t)
+	})
+}
+
+func TestOutageIsLoggedAgainWithANewCause(t *testing.T) {
+	scenario(t, func(t *testing.T, s *site) {
+		s.open()
+		s.requireEqualOnceGreen(t)
+		var failing atomic.Bool
+		failing.Store(true)
+		for _, cause := range []string{"one cause", "another"} {
+			s.failWhile(&failing, memsink.Write, errors.New(cause))
+			s.write(1)
+			time.Sleep(30 * time.Second)
+			s.operator.View(func(state *control.State) { assert.Equal(t, cause, state.Pipeline(pipeline).Outages[0].Summary) })
+		}
 	})
 }
 
