@@ -27,14 +27,19 @@ func (s *site) check() error {
 			return err
 		}
 		s.harmedAtChecks += len(harmed)
-		if slices.Contains(harmed, cutTable) {
-			rebuildFromSnapshot(s, nil)
+		if slices.Contains(harmed, cutTable) && rebuildFromSnapshot(s, nil) && !until(s.ctx, patience, s.hasSwapped) {
+			return errors.New("stuck: a rebuild does not swap, although its snapshot has ended")
 		}
 		if slices.Contains(harmed, pickyTable) {
 			s.replay()
 		}
 	}
 	return errors.New("stuck: a table stays incomplete or degraded after its repair")
+}
+
+func (s *site) hasSwapped() bool {
+	shown, err := s.monitor()
+	return err == nil && !shown.table(cutTable).Rebuilding
 }
 
 // compareAll holds the source still, waits until driftgate says that it has caught up, and compares
