@@ -58,8 +58,8 @@ type life struct {
 	statements []Statement
 	// vacant is set while no table has the name, and made once one was created under it.
 	vacant, made bool
-	// freed has the names of columns that were dropped or renamed.
-	freed map[string]bool
+	// freed has the names of columns that were dropped or renamed, each with the name that its column has now.
+	freed map[string]string
 }
 
 func newJournal() *journal { return &journal{tables: map[string]*life{}, dropped: map[string]bool{}} }
@@ -67,7 +67,7 @@ func newJournal() *journal { return &journal{tables: map[string]*life{}, dropped
 func (j *journal) of(table string) *life {
 	if j.tables[table] == nil {
 		database, _, _ := strings.Cut(table, ".")
-		j.tables[table] = &life{vacant: j.dropped[database], freed: map[string]bool{}}
+		j.tables[table] = &life{vacant: j.dropped[database], freed: map[string]string{}}
 	}
 	return j.tables[table]
 }
@@ -153,15 +153,22 @@ func (j *journal) alter(table string, columns []ddl.ColumnChange) {
 	}
 	j.add(table, Statement{Fate: Altered, Columns: columns})
 	freed := j.of(table).freed
-	for _, c := range columns {
-		if c.Old != c.New && c.Old != "" {
-			freed[c.Old] = true
+	for name, now := range freed {
+		if at := slices.IndexFunc(columns, func(c ddl.ColumnChange) bool { return c.Old == now }); at >= 0 && now != "" {
+			freed[name] = columns[at].New
 		}
 	}
 	for _, c := range columns {
-		if c.Old != c.New && freed[c.New] {
+		if c.Old != c.New && c.Old != "" {
+			freed[c.Old] = c.New
+		}
+	}
+	for _, c := range columns {
+		if now, wasFree := freed[c.New]; c.Old != c.New && wasFree {
 			delete(freed, c.New)
-			j.add(table, Statement{Fate: Reused, Column: c.New})
+			if now != c.New { // Otherwise its own column has got it back.
+				j.add(table, Statement{Fate: Reused, Column: c.New})
+			}
 		}
 	}
 }
