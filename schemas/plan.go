@@ -35,6 +35,9 @@ func (p *Plan) NamedAfter() string { return p.compiled.NamedAfter() }
 // StatesOps reports whether each record says what it does. One that does not is given as an OpUpdate.
 func (p *Plan) StatesOps() bool { return p.compiled.StatesOps() }
 
+// StatesSnapshots reports whether a snapshot's row says if that is an incremental one.
+func (p *Plan) StatesSnapshots() bool { return p.compiled.StatesSnapshots() }
+
 // Decode reads a record's key and value, without their framing, into an event.
 // The event points into them and into the arena, which Decode never resets.
 // Columns that a delete or truncate does not speak of are Absent. After an

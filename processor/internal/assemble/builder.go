@@ -182,6 +182,11 @@ func (b *builder) take(h *head) outcome {
 		return b.skip()
 	case op == schemas.OpTombstone && h.cursor.Deleted == h.keyDigest():
 		return b.skip()
+	case op == schemas.OpTombstone && b.isOfSeveral(h):
+		if h.doubt = b.unlessOpen(namelessTombstone); h.doubt != nil {
+			return doubted
+		}
+		return b.skip()
 	case h.barrier != nil && h.barrier.Before(&h.at):
 		return unjudged
 	case h.at.Before(&h.track.Born) && op != schemas.OpTombstone:

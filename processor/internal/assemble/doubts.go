@@ -34,6 +34,16 @@ var leftBehind = catalog.Doubt{
 	Text: "a record from before it was renamed came only after its destination had passed to the new name, so the table of that name lacks a change",
 }
 
+var namelessTombstone = catalog.Doubt{
+	Text:   "a delete came as a tombstone alone, which does not say which of the topic's tables it is from, so its row is still there",
+	Advice: "have the connector send its deletes with their old rows",
+}
+
+// isOfSeveral reports whether a record fits several source tables whose rows are kept apart.
+func (b *builder) isOfSeveral(h *head) bool {
+	return len(h.stream.Others) > 0 && !b.unkeyed && b.State.KeyedBySource() && b.State.FitsSeveral(h.run.Partition.Topic, h.from)
+}
+
 // doubtOfTwins is about the rows that a truncate leaves, since they are stored under another stream than their own.
 func (b *builder) doubtOfTwins(h *head) *catalog.Doubt {
 	if b.unkeyed || b.State.KeyedBySource() {
@@ -68,6 +78,12 @@ func (b *builder) doubtOfSnapshot(h *head) *catalog.Doubt {
 	if !alone {
 		d.Text = fmt.Sprintf("it has rows that a later snapshot of %s has not brought again", h.source)
 	}
+	if !h.Plan.StatesSnapshots() { // Each chunk of an incremental one then looks like a whole snapshot.
+		d.Guess.Prune = false
+		d.Advice = "an incremental snapshot looks the same, unless the transform's add.fields lists source.snapshot"
+	}
+	// By the clock, a snapshot's start shows only in a record that is the latest, which none is in a rebuild.
+	d.Lasting = start.Position.Kind == schemas.ClockPosition
 	open := b.State.IsOpen(d.Text)
 	known := b.State.Doubt(d.Text)
 	switch {

@@ -95,6 +95,9 @@ func (s *State) Rest(d Doubt) {
 	for _, text := range d.Covers {
 		s.end(text)
 	}
+	if at := slices.IndexFunc(s.Doubts, func(other Doubt) bool { return other.Text == d.Text }); at >= 0 {
+		s.Doubts[at].Covers = nil // Gaps with those words would now be later ones.
+	}
 }
 
 // end forgets a gap or a doubt.

@@ -37,10 +37,13 @@ func (s Source) Same(other Source) bool {
 	return (names || s.Name == "" || other.Name == "") && (s.Record == other.Record || s.Record == "" || other.Record == "")
 }
 
-// String names the table.
+// String names the table. Two that are not the Same have different names.
 func (s Source) String() string {
-	if strings.Contains(s.Name, ".") {
+	switch {
+	case strings.Contains(s.Name, "."):
 		return s.Name
+	case s.Name != "" && s.Record != "" && !strings.HasSuffix(s.Record, "."+s.Name): // A router has renamed its schemas.
+		return s.Record + "/" + s.Name
 	}
 	return cmp.Or(s.Record, s.Name)
 }
@@ -88,6 +91,17 @@ func (s *State) StreamOf(topic string, source Source) string {
 		}
 	}
 	return order.StreamID(topic, source.String())
+}
+
+// FitsSeveral reports whether a record of a topic may be from more than one of its source tables.
+func (s *State) FitsSeveral(topic string, source Source) bool {
+	fits := 0
+	for stream, known := range s.Sources {
+		if order.TopicOf(stream) == topic && known.Same(source) {
+			fits++
+		}
+	}
+	return fits > 1
 }
 
 // StreamID returns the stream of the record.

@@ -85,6 +85,11 @@ func (p *Plan) StatesOps() bool {
 	return p.enveloped || slices.ContainsFunc(p.value.steps, func(s step) bool { return s.action == readMetaText && s.slot == debezium.SlotOp })
 }
 
+// StatesSnapshots reports whether a snapshot's row says if that is an incremental one.
+func (p *Plan) StatesSnapshots() bool {
+	return p.enveloped || slices.ContainsFunc(p.value.steps, func(s step) bool { return s.action == readMetaText && s.slot == debezium.SlotSnapshot })
+}
+
 // Decode reads a record's key and value, without their framing, into an event.
 // The event points into them and into the arena, which Decode never resets.
 // Columns that a delete or truncate does not speak of are Absent. After an
