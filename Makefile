@@ -28,6 +28,7 @@ test-warehouses: ## Snowflake and BigQuery, on their emulators
 	$(GOTESTSUM) --format pkgname -- -count 1 -timeout 15m -tags warehouses ./sinks/bigquery ./sinks/snowflake ./internal/e2e/warehouses
 
 test-release: ## go install, the archive and the library, from a clone of HEAD
+	go mod graph >/dev/null # fetches the go.mod files that a user of the library needs
 	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -tags release ./internal/e2e/release
 
 test-compat: ## the Go API, the commands and the stored data of the last release, against the working tree
