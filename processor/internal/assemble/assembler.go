@@ -35,6 +35,8 @@ type Basis struct {
 	Policy policy.Table
 	// CanReject is set where there is a dead-letter topic.
 	CanReject bool
+	// Compacted is set if a topic of the table is.
+	Compacted bool
 	// Barriers has, by stream, a place after which every record blocks.
 	Barriers map[string]*order.Mark
 	// Stored reads a committed row. It is nil where the sink cannot.

@@ -135,6 +135,7 @@ func (b *builder) advanceCursor(h *head) {
 	if h.stream.Enter(h.at) {
 		b.txn.Messages = append(b.txn.Messages, b.Report.SourceReset(h.origin(), len(h.stream.Epochs)))
 	}
+	h.cursor.Thinned = h.sampled && b.followsHole(h)
 	h.cursor.Pass(&h.at, h.raw.Offset)
 	h.cursor.Deleted = 0
 	if h.Event.Op == schemas.OpDelete {

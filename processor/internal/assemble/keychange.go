@@ -26,6 +26,7 @@ func (c *keyCheck) joins() finding {
 	_, different := row.Compare(c.own())
 	inserts := &h.cursor.Inserts
 	inserts.Add(&h.at)
+	inserts.Repeated = inserts.Repeated || !row.Before(h.at)
 	if !inserts.Share(c.own().Digest(), different == 0 || !c.isNew()) {
 		return finding{doubt: &sharedKey}
 	}
@@ -41,6 +42,9 @@ func (c *keyCheck) outlived() finding {
 	key := c.own().Digest()
 	alike, shared := inserts.Shared[key]
 	c.then = append(c.then, func() { delete(inserts.Shared, key) })
+	if shared && inserts.Repeated && h.cursor.High.Before(&h.at) {
+		return finding{doubt: &sharedKey}
+	}
 	old := c.oldRow(false)
 	begunEarlier := c.txn.From.Peek(h.run.Partition.Topic).Inserts(h.run.Partition.Number).Within(&h.at)
 	if old == nil || alike || !begunEarlier && !c.txn.Rows.Has(*old) {
@@ -91,7 +95,14 @@ func (c *keyCheck) moves() finding {
 	switch {
 	case h.Event.Op == schemas.OpInsert && h.hasHeader(oldKeyHeader):
 		own := c.own()
-		c.then = append(c.then, func() { c.supply(c.current(own), moves.Arrive(h.at.Position, own.Key())) })
+		var had map[string]string // A repeat finds its own row, and its delete finds none.
+		if row := c.current(own); row != nil && !row.Before(h.at) {
+			had = row.LargeValues()
+		}
+		c.then = append(c.then, func() {
+			c.supply(c.current(own), moves.Arrive(h.at.Position, own.Key()))
+			c.supply(c.current(own), had)
+		})
 	case h.Event.Op == schemas.OpDelete && h.hasHeader(newKeyHeader):
 		var values map[string]string
 		if row := c.current(c.own()); row != nil {

@@ -199,10 +199,11 @@ func (c *keyCheck) late() finding {
 		return finding{skip: !row.Before(h.at)}
 	}
 	deleted, known := deletes.Since(c.own().Digest(), h.at.Position)
-	if !known {
+	// A repeat has had its effect, and a delete of no row has none.
+	if !known && c.isNew() && h.Event.Op != schemas.OpDelete {
 		return finding{doubt: &lateRecord}
 	}
-	return finding{skip: deleted}
+	return finding{skip: deleted || !known}
 }
 
 // dummy skips a delete whose key is filler, and whose other values are not those of the row with that key.
@@ -229,11 +230,16 @@ func (c *keyCheck) dummy() finding {
 	return finding{skip: true, doubt: &dummyKey}
 }
 
+// followsHole reports whether compaction has removed a record of the partition, which may have been a row's insert.
+func (b *builder) followsHole(h *head) bool {
+	return h.cursor.Thinned || b.Compacted && h.raw.Offset > h.cursor.Next
+}
+
 // unknown doubts a table that began with no snapshot, if a record changes a row that it has never had. It looks at a sample.
 func (c *keyCheck) unknown() finding {
 	h := c.h
 	changes := h.Event.Op == schemas.OpDelete || h.Event.Op == schemas.OpUpdate && h.Plan.StatesOps()
-	if !changes || !h.sampled || !h.track.Samples(&h.at) || c.Stored == nil || c.scatters(h) ||
+	if !changes || !h.sampled || !h.track.Samples(&h.at) || c.Stored == nil || c.scatters(h) || c.followsHole(h) ||
 		!h.cursor.High.Before(&h.at) || h.at.Before(&h.track.Truncated) || c.input.missed(c.builder, h) != 0 {
 		return finding{}
 	}

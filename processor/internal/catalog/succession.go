@@ -43,6 +43,9 @@ func Vacate(c Case, as *sinks.Name) (next, ended *State, steps []sinks.Step) {
 
 	next = c.State.Restarted()
 	next.Unlogged = nil
+	// With these, a table that takes the name can be taken over before it has a record.
+	next.Sources = maps.Clone(c.State.Sources)
+	next.Setup.Origin = c.State.Setup.Origin
 	return next, ended, steps
 }
 

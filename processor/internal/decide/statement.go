@@ -2,10 +2,12 @@ package decide
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/ddl"
+	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
@@ -76,7 +78,7 @@ func Barriers(f Facts) (barriers map[string]*order.Mark) {
 
 // Obey decides on a statement that no record waits for. It needs fresh logs, or more records, where the table must have all its rows first.
 func Obey(f Facts) Decision {
-	for _, stream := range f.State.Streams() {
+	for _, stream := range slices.Sorted(maps.Keys(f.State.Sources)) {
 		s := f.nextStatement(stream, f.State.Sources[stream])
 		switch {
 		case s == nil:
@@ -152,7 +154,7 @@ func (s statement) doubt(d catalog.Doubt, ofAll bool) *catalog.State {
 func (s statement) obey() Decision {
 	arrives := s.Fate == sidetopics.Replaced && s.Other != ""
 	switch {
-	case arrives && !s.State.Exists() && s.next != nil:
+	case arrives && !s.State.Exists():
 		return s.inherit()
 	case s.Fate == sidetopics.Changed && s.next != nil && !s.next.Snapshot && s.State.Last(s.stream) == nil:
 		return s.done(s.doubt(changedUnseen, true), nil)

@@ -34,7 +34,7 @@ func (s statement) vacate() Decision {
 		return s.done(s.State, nil, s.report().Statement(kind, s.Other, s.logged, policy.Rule{Action: policy.Ignore, Source: rule.Source}))
 	case len(s.State.Streams()) > 1 || s.At.Before(&latest) || s.State.Rebuild != nil:
 		// The destination has other rows than that table's, so it cannot move as a whole.
-		next := s.doubt(catalog.Doubt{Text: what + ", and its earlier rows are still here", Guess: catalog.Mending{Prune: true}}, false)
+		next := s.doubt(catalog.Doubt{Text: what + ", and its earlier rows are still here", Guess: catalog.Mending{Prune: s.Fate == sidetopics.Replaced}}, false)
 		if s.Fate == sidetopics.Replaced && s.Other != "" {
 			next.AddGap(missingRows(s.Other))
 		}
@@ -102,10 +102,13 @@ func (s statement) moveDestination(event control.Message) Decision {
 	d := s.done(next, steps, event)
 	stream := d.Progress.Stream(order.TopicOf(s.stream))
 	if s.Fate == sidetopics.Left {
+		if s.DeadLetters > 0 {
+			ended.AddGap("it lacks the records that were rejected under its old name")
+		}
 		next.Bequeath(catalog.Bequest{To: s.Other, At: s.logged, State: ended, Track: *stream.TrackOf(s.stream), Epochs: stream.Epochs})
 	}
 	*stream.TrackOf(s.stream) = order.Track{Obeyed: s.At, Born: s.At, Left: s.Fate == sidetopics.Left}
-	// An heir's statement follows its own Left. It is obeyed once there is a record to name the destination.
+	// The statement is obeyed again, now that the name is free for what arrives.
 	if s.Fate == sidetopics.Replaced && s.Other != "" {
 		stream.TrackOf(s.stream).Obeyed = s.Progress.Track(s.stream).Obeyed
 	}
@@ -116,13 +119,24 @@ func missingRows(from string) string {
 	return "the source has renamed " + from + " to it, and it lacks the rows that it had under that name"
 }
 
+// heir describes the table that takes a name: by its first record, or else as the name's last table was.
+func (s statement) heir() catalog.Sighting {
+	if s.next != nil {
+		return *s.next
+	}
+	return catalog.Sighting{Record: control.Origin{Topic: s.stream}, Source: s.State.Sources[s.stream], Name: s.State.Setup.Origin}
+}
+
 // inherit takes over the destination that the table had under its old name, once that name's owner has let it go.
 func (s statement) inherit() Decision {
+	if s.next == nil && s.State.IsOpen(missingRows(s.Other)) {
+		return Decision{}
+	}
 	if s.Evidence.Peers == nil {
 		return need(NeedPeers)
 	}
 	sameRename := func(b catalog.Bequest) bool {
-		return b.To == s.next.Source.Table() && [2]uint64(b.At.Words[:2]) == [2]uint64(s.logged.Words[:2])
+		return b.To == s.heir().Source.Table() && [2]uint64(b.At.Words[:2]) == [2]uint64(s.logged.Words[:2])
 	}
 	coming := slices.Contains(s.Tables(), s.Other) && s.mayWaitForPeers()
 	for _, peer := range s.Evidence.Peers {
@@ -130,7 +144,7 @@ func (s statement) inherit() Decision {
 			return s.takeOver(peer.State.Bequests[at])
 		}
 		for stream, source := range peer.State.Sources {
-			if source.Server == s.next.Source.Server && source.Table() == s.Other {
+			if source.Server == s.heir().Source.Server && source.Table() == s.Other {
 				old := s.Facts
 				old.State, old.Progress = peer.State, peer.Progress
 				left := old.nextStatement(stream, source)
@@ -151,7 +165,7 @@ func endOf(p schemas.Position) schemas.Position {
 }
 
 func (s statement) takeOver(b catalog.Bequest) Decision {
-	c := s.caseOf(*s.next)
+	c := s.caseOf(s.heir())
 	if s.Evidence.Tables == nil {
 		return needTables(b.State.Tables)
 	}
@@ -170,6 +184,10 @@ func (s statement) takeOver(b catalog.Bequest) Decision {
 
 // orphaned is for a renamed table whose rows no destination has. It still has its old name's exclusions.
 func (s statement) orphaned() Decision {
+	lacking := catalog.Doubt{Text: missingRows(s.Other), Lasting: true}
+	if s.next == nil { // The statement waits for a record, which names the columns.
+		return Raise(s.Facts, lacking)
+	}
 	next := s.State.Clone()
 	for _, c := range s.next.Shape.Columns {
 		if s.PolicyOf(s.Other).Excludes(c.Name) && !slices.Contains(s.next.Shape.Key, c.Name) {
@@ -177,7 +195,7 @@ func (s statement) orphaned() Decision {
 		}
 	}
 	if !s.next.Snapshot && Mirrors(s.Facts) {
-		next.Raise(catalog.Doubt{Text: missingRows(s.Other), Lasting: true})
+		next.Raise(lacking)
 	}
 	return s.ending(next, nil)
 }

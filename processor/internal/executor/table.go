@@ -166,6 +166,7 @@ func (t *Table) basis() assemble.Basis {
 	return assemble.Basis{
 		Report: t.setup.Report(s.State), State: s.State, Layout: s.Layout, Progress: s.Progress, Notes: t.store.Notes(),
 		Policy: t.policy, CanReject: t.setup.CanReject,
+		Compacted: slices.ContainsFunc(t.logs, func(log sources.Log) bool { return log.TombstoneLife > 0 }),
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // These bound a stored Progress. What does not fit becomes a doubt.
 const (
-	maxDeletes   = 64
+	maxDeletes   = 256
 	maxShared    = 4096
 	maxMoves     = 1024
 	maxMoveBytes = 4 << 20
@@ -53,6 +53,8 @@ type Inserts struct {
 	First Mark `json:"first"`
 	// Shared has the digests of the keys that two rows have at present, and whether the two are alike.
 	Shared map[uint64]bool `json:"shared,omitempty"`
+	// Repeated is set once a connector has sent one of those inserts again, so that the other row may be its own.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Within reports whether a record is of that transaction.

@@ -62,6 +62,8 @@ type Cursor struct {
 	LeaderEpoch *int32 `json:"leader_epoch,omitempty"`
 	// Added marks a partition that the topic has gained, until one such gives a record.
 	Added bool `json:"added,omitempty"`
+	// Thinned marks one that compaction has taken records from, in a table that began with no snapshot.
+	Thinned bool `json:"thinned,omitempty"`
 	// Last is the previous record's place, which a tombstone takes.
 	Last Mark `json:"last,omitzero"`
 	// High has the highest position and, apart from it, the latest commit time of this epoch.

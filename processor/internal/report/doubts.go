@@ -21,8 +21,10 @@ func (t Table) doubt(state *catalog.State, d catalog.Doubt) control.Doubt {
 		worded.Choices = append(worded.Choices, control.Choice{Command: strings.Join(append([]string{accept}, flags...), " "), Effect: effect})
 	}
 	switch {
-	case d.Guess.Prune:
+	case d.Guess.Prune && strings.Contains(d.Text, "snapshot"):
 		offer("remove them, once a snapshot of the whole table has ended", "--prune")
+	case d.Guess.Prune:
+		offer("remove them", "--prune")
 	case len(d.Guess.Rename) > 0:
 		offer("carry the values over, if that is so", flagsOf("--rename", d.Guess.Rename)...)
 	case len(d.Guess.Fill) > 0:

@@ -44,7 +44,7 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 		health.Destination = state.Visible().String()
 	}
 	for _, d := range state.OpenDoubts() {
-		if state.Exists() || len(state.Bequests) > 0 {
+		if state.Exists() || len(state.Sources) > 0 {
 			worded := t.doubt(state, d)
 			health.Doubts = append(health.Doubts, worded)
 			health.Incomplete = append(health.Incomplete, line(worded))
