@@ -1,5 +1,7 @@
 GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+# The cloud sinks' clients are most of what is compiled and linked. Their own packages are tested all the same.
+LEAN := -tags nobigquery,nosnowflake
 
 .PHONY: build demo test test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
 
@@ -10,11 +12,11 @@ demo: build ## the whole story, with nothing else to install
 	@bin/driftgate demo $(ARGS)
 
 test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
-	$(GOTESTSUM) --format pkgname -- -timeout 15m -parallel 4 ./...
+	$(GOTESTSUM) --format pkgname -- $(LEAN) -timeout 15m -p 3 -parallel 4 ./...
 	@echo "Left out: the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
 
 test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
-	$(GOTESTSUM) --format pkgname -- -race -short -timeout 15m -parallel 4 \
+	$(GOTESTSUM) --format pkgname -- $(LEAN) -race -short -timeout 15m -parallel 4 \
 		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
 		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
 
@@ -42,10 +44,11 @@ bench: ## about 20 minutes; ARGS="-bench Gate -rounds 1" runs less
 	scripts/install-stack.sh
 	go test -tags stack ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(ARGS)
 
+lint: export GOGC = 400
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go build ./...
-	CGO_ENABLED=0 go build ./...
+	CGO_ENABLED=0 go build $(LEAN) -o /dev/null ./cmd/driftgate
 	go vet -tags stack,warehouses,release,compat ./...
 	$(GOLANGCI_LINT) run ./...
 

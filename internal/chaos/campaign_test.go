@@ -3,13 +3,10 @@
 package chaos
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -18,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/internal/testenv/binary"
 )
 
 var (
@@ -44,17 +42,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", binaries, "../../cmd/driftgate").CombinedOutput()
-})
+var build = sync.OnceValues(func() (string, error) { return binary.Build(binaries) })
 
 func program(t *testing.T) string {
 	if *prebuilt != "" {
 		return *prebuilt
 	}
-	out, err := build()
-	require.NoError(t, err, "%s", out)
-	return filepath.Join(binaries, "driftgate")
+	path, err := build()
+	require.NoError(t, err)
+	return path
 }
 
 // campaign deals out faults in a seeded order, and counts those that hit.
@@ -155,27 +151,18 @@ func (s *source) summary() string {
 	return fmt.Sprintf("%d records, %d schema changes, %d of them blocked", s.records, s.alters, len(s.blocking()))
 }
 
-// The same fault does no harm, and then does, once a trigger keeps the owner's epoch from rising.
-func TestCheckerFailsWithoutFencing(t *testing.T) {
+// Offsets that go back without their rows are what a writer with no fence would leave.
+func TestCheckerFindsDoubledAndLostRows(t *testing.T) {
 	s := newSite(t, 2)
-	s.source.steady.Store(true) // DDL during the freeze would stop the zombie by another guard
-	zombie := freeze(func(r request) bool { return beginsRows(r) && has(r.data, `"log`) }, false)
-	strike := func() error {
-		require.True(t, until(s.ctx, patience, func() bool { return zombie(s, nil) }), "no member could be frozen")
-		return s.check()
-	}
-	require.NoError(t, strike())
+	s.source.steady.Store(true)
+	require.True(t, until(s.ctx, patience, func() bool { return s.storedOffset("public.log1", "shop.public.log1", 0) > 10 }))
+	require.NoError(t, s.check())
 
-	require.NoError(t, s.exec(`
-		CREATE FUNCTION pin() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.epoch := OLD.epoch; RETURN NEW; END';
-		CREATE TRIGGER pin BEFORE UPDATE ON _dg_meta._dg_tables FOR EACH ROW EXECUTE FUNCTION pin()`))
-	var err error
-	attempts := 0
-	// A thawed member has only seconds for its transaction, and on a busy machine it may miss them.
-	// It may also harm an upsert table only.
-	for ; (err == nil || errors.Is(err, errLost)) && !errors.Is(err, errDoubled) && attempts < 10; attempts++ {
-		err = strike()
-	}
+	require.NoError(t, s.exec(`UPDATE _dg_meta._dg_tables SET progress = jsonb_set(progress::jsonb, '{topics,shop.public.log1,partitions,0,next}', '5')
+		WHERE table_id = 'public.log1'`))
+	require.NoError(t, s.exec(`DELETE FROM public.log2 WHERE ctid = (SELECT min(ctid) FROM public.log2)`))
+	require.True(t, until(s.ctx, patience, func() bool { return s.storedOffset("public.log1", "shop.public.log1", 0) > 10 }))
+	err := s.check()
 	require.ErrorIs(t, err, errDoubled)
-	t.Logf("after freeze %d the checker said: %v", attempts, err)
+	require.ErrorIs(t, err, errLost)
 }

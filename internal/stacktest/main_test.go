@@ -5,7 +5,6 @@ package stacktest
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/driftgate/driftgate/internal/testenv/binary"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 )
 
@@ -36,15 +36,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-var buildProgram = sync.OnceValues(func() (string, error) {
-	program := filepath.Join(programDir, "driftgate")
-	cmd := exec.Command("go", "build", "-o", program, "./cmd/driftgate")
-	cmd.Dir = repository
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build driftgate: %w\n%s", err, out)
-	}
-	return program, nil
-})
+var buildProgram = sync.OnceValues(func() (string, error) { return binary.Build(programDir) })
 
 func readFile(t *testing.T, path ...string) string {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
+	"github.com/driftgate/driftgate/internal/testenv/binary"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/internal/testenv/stack/child"
@@ -33,9 +34,7 @@ type row = debeziumsim.Row
 
 var people = rig.Table("people", rig.Column("city", debeziumsim.Text))
 
-var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", binaries, "../../../cmd/driftgate").CombinedOutput()
-})
+var build = sync.OnceValues(func() (string, error) { return binary.Build(binaries) })
 
 // program is the real `driftgate run`, as a process of its own.
 type program struct {
@@ -44,10 +43,10 @@ type program struct {
 }
 
 func startProgram(r *rig.Rig) program {
-	out, err := build()
-	require.NoError(r.T, err, "%s", out)
+	path, err := build()
+	require.NoError(r.T, err)
 	// With SIGXFSZ ignored, a write past the limit on file size just fails, as on a full disk.
-	cmd := exec.Command("sh", "-c", `trap "" XFSZ; exec "$@"`, "sh", filepath.Join(binaries, "driftgate"), "run", "-c", r.ConfigPath())
+	cmd := exec.Command("sh", "-c", `trap "" XFSZ; exec "$@"`, "sh", path, "run", "-c", r.ConfigPath())
 	process, err := child.Start(cmd, filepath.Join(r.T.TempDir(), "log"), syscall.SIGKILL)
 	require.NoError(r.T, err)
 	r.T.Cleanup(func() {

@@ -48,7 +48,7 @@ func TestValueFollowsARowThroughItsKeysInAnyOrder(t *testing.T) {
 
 func TestDeletesKnowWhatTheyHaveForgotten(t *testing.T) {
 	var deletes order.Deletes
-	for n := 1; n <= 100; n++ {
+	for n := 1; n <= 300; n++ {
 		deletes.Add(uint64(n), position(10*n))
 	}
 	for _, c := range []struct {
