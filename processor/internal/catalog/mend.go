@@ -265,11 +265,26 @@ func (d mender) prune() error {
 	return nil
 }
 
+// mostResting bounds the doubts that are kept only in case a late record brings a row for them.
+const mostResting = 16
+
+// forgetOldDoubts keeps a long history from piling up resting doubts, and the columns that are withheld for them.
+func (d mender) forgetOldDoubts() {
+	resting := slices.DeleteFunc(slices.Clone(d.next.Doubts), func(doubt Doubt) bool { return doubt.Columns == nil || d.next.IsOpen(doubt.Text) })
+	if len(resting) <= mostResting {
+		return
+	}
+	for _, doubt := range resting[:len(resting)-mostResting] {
+		d.next.end(doubt.Text)
+	}
+	d.dropUnneeded()
+}
+
 // dropUnneeded drops the columns that were kept only for a doubt which has ended.
 func (d mender) dropUnneeded() {
 	for i, slot := range d.next.Slots {
-		needed := slices.ContainsFunc(d.next.Doubts, func(doubt Doubt) bool { return doubt.Guess.Rename[slot.Source] != "" })
-		if slot.Withheld && !slot.Gone && !needed {
+		needs := func(doubt Doubt) bool { return doubt.Guess.Rename[slot.Source] != "" }
+		if slot.Withheld && !slot.Gone && !slices.ContainsFunc(d.next.Doubts, needs) {
 			d.drop(SlotID(i + 1))
 		}
 	}

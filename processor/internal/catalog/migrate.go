@@ -49,10 +49,11 @@ func (j *judge) migrateForward(fit Fit) {
 	for _, slot := range afterRekey {
 		j.dropColumn(slot.Child, slot.Name)
 	}
-	entry.Nulls = slices.DeleteFunc(entry.Nulls, func(id SlotID) bool { return slices.Contains(entry.Slots, id) })
+	entry.Nulls = slices.DeleteFunc(entry.Nulls, func(id SlotID) bool { return slices.Contains(entry.Slots, id) || j.next.Slot(id).Gone })
 	j.record(entry, fit)
 	if history := j.next.Histories[j.stream]; fit == New && len(history) > 1 {
 		j.suspect(&history[len(history)-2], &history[len(history)-1])
+		mender{j.draft}.forgetOldDoubts()
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/driftgate/driftgate/processor/control"
@@ -188,18 +187,14 @@ func Decode(stored []byte) (*State, error) {
 	return s, nil
 }
 
-// Encode returns the stored form.
-func (s *State) Encode() []byte {
-	stored, _ := json.Marshal(s) // every field is of a type that always encodes
-	return stored
-}
-
 // Clone returns a copy to change. It shares the accepted shapes, which are most
 // of a long history, so a shape is replaced and never changed in place.
 func (s *State) Clone() *State {
 	rest := *s
 	rest.Histories = nil
+	rest.Slots = nil
 	clone, _ := Decode(rest.Encode()) // what Encode wrote always decodes
+	clone.Slots = slices.Clone(s.Slots)
 	for stream, history := range s.Histories {
 		history = slices.Clone(history)
 		for i := range history {
@@ -221,7 +216,7 @@ func (s *State) Same(other *State) bool {
 	for stream, history := range s.Histories {
 		others, both := other.Histories[stream]
 		n := 0
-		for n < min(len(history), len(others)) && reflect.DeepEqual(&history[n], &others[n]) {
+		for n < min(len(history), len(others)) && history[n].same(&others[n]) {
 			n++
 		}
 		if both {

@@ -53,6 +53,7 @@ type Table struct {
 	lease     sinks.Lease
 	snapshot  Snapshot
 	notes     *notes.Set
+	encoder   catalog.Encoder
 	// confirmed is the stored progress as the sink has it, and attempted that of the last write, whatever became of it.
 	confirmed, attempted []byte
 }
@@ -242,7 +243,7 @@ type Change struct {
 func (t *Table) Alter(ctx context.Context, c Change) error {
 	state := *c.State
 	state.Outbox = c.Outbox
-	next := sinks.Checkpoint{Lease: t.lease, Destination: state.Tables[""], State: state.Encode(), Progress: c.Progress.Encode()}
+	next := sinks.Checkpoint{Lease: t.lease, Destination: state.Tables[""], State: t.encoder.Encode(&state), Progress: c.Progress.Encode()}
 	if state.Rebuild != nil {
 		next.Destination = state.Rebuild.Final
 	}
