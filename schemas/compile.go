@@ -69,6 +69,7 @@ func (s Shape) forPlan() plan.Shape {
 			StandIn:   c.StandIn,
 			Labels:    c.Labels,
 			Comment:   c.Comment,
+			Masked:    c.Masked,
 		}
 		if c.Bare != nil {
 			column.Bare = new(c.Bare.scalar())
@@ -93,6 +94,7 @@ func shapeOf(s plan.Shape) Shape {
 			StandIn:   c.StandIn,
 			Labels:    c.Labels,
 			Comment:   c.Comment,
+			Masked:    c.Masked,
 		}
 		if c.Bare != nil {
 			column.Bare = new(typeOf(*c.Bare))

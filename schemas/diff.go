@@ -126,6 +126,7 @@ func diffColumn(old, column *Column) (Change, bool) {
 	note((old.Default == nil) != (column.Default == nil) || old.Default != nil && *old.Default != *column.Default, "default")
 	note(old.Labels != column.Labels, "enum labels")
 	note(old.Comment != column.Comment, "comment")
+	note(old.Masked != column.Masked, "the connector's masking")
 	change.Detail = strings.Join(details, ", ")
 	return change, len(details) > 0
 }

@@ -22,6 +22,12 @@ func AppendFormat(b []byte, t Type, v Value) []byte {
 	return scalar.AppendFormat(b, scalar.Type{Kind: scalar.Kind(t.Kind), Size: t.Size}, scalar.Value(v))
 }
 
+// ParseInto is Parse for many values: the result points into text or the arena, and t's bounds are not checked.
+func ParseInto(t Type, text []byte, arena *Arena) (Value, error) {
+	v, err := scalar.ParseKind(t.scalar(), text, (*scalar.Arena)(arena))
+	return Value(v), err
+}
+
 // Parse reads what Format writes, and a few other spellings: an exponent in a
 // decimal, capitals in a UUID, a space for a timestamp's T, a zone's offset.
 // It refuses a value that t does not hold. Its errors never quote the text.

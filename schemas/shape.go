@@ -36,6 +36,8 @@ type Column struct {
 	StandIn bool   `json:"stand_in,omitempty"`
 	Labels  string `json:"labels,omitempty"`
 	Comment string `json:"comment,omitempty"`
+	// Masked marks a column whose values the connector masks, hashes or cuts short.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // Index returns the place in s of the column that c is another description of, or -1.

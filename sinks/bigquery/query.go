@@ -52,14 +52,31 @@ func (w *warehouse) checkReadOnly(ctx context.Context, s sqlgen.Statement) error
 	return errors.New("only one SELECT is taken as read-only; add --write to run this")
 }
 
-func read(ctx context.Context, job *bq.Job) (*sinks.Result, error) {
+func read(ctx context.Context, job *bq.Job) (result *sinks.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTime)
 	defer cancel()
+	result = &sinks.Result{}
+	result.Columns, err = visitRows(ctx, job, func(row []*string) error {
+		result.Rows = append(result.Rows, row)
+		return nil
+	})
+	return result, err
+}
+
+func (w *warehouse) Stream(ctx context.Context, s sqlgen.Statement, visit func([]*string) error) error {
+	job, err := w.run(ctx, s)
+	if err != nil {
+		return explain(err)
+	}
+	_, err = visitRows(ctx, job, visit)
+	return err
+}
+
+func visitRows(ctx context.Context, job *bq.Job, visit func([]*string) error) (columns []string, err error) {
 	rows, err := job.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result := &sinks.Result{}
 	for {
 		var values []bq.Value
 		if err := rows.Next(&values); errors.Is(err, iterator.Done) {
@@ -73,12 +90,14 @@ func read(ctx context.Context, job *bq.Job) (*sinks.Result, error) {
 				cells[i] = new(cell(v))
 			}
 		}
-		result.Rows = append(result.Rows, cells)
+		if err := visit(cells); err != nil {
+			return nil, err
+		}
 	}
 	for _, field := range rows.Schema {
-		result.Columns = append(result.Columns, field.Name)
+		columns = append(columns, field.Name)
 	}
-	return result, nil
+	return columns, nil
 }
 
 func cell(value bq.Value) string {

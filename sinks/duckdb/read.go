@@ -33,31 +33,15 @@ func (s *Sink) ReadRow(ctx context.Context, table sinks.Name, columns []sinks.Co
 		return nil, err
 	}
 	defer c.release()
-	rows, err := c.readRows(ctx, query, columns)
+	var row []schemas.Value
+	err = c.stream(ctx, query, sqlgen.Keeping(columns, &row))
 	switch {
 	case badValue(err): // The key is no value of its column, such as a label that an enum lacks.
 		return nil, c.checkColumns(ctx, table, columns)
 	case err != nil:
 		return nil, c.readError(ctx, err, table)
-	case len(rows) == 0:
-		return nil, nil
 	}
-	return rows[0], nil
-}
-
-// readRows runs a query that starts with SelectPrinted.
-func (c *session) readRows(ctx context.Context, query sqlgen.Statement, columns []sinks.Column) ([][]schemas.Value, error) {
-	result, err := readResult(c.conn.QueryContext(ctx, query.SQL, arguments(query)...))
-	if err != nil {
-		return nil, c.file.watch(err)
-	}
-	rows := make([][]schemas.Value, len(result.Rows))
-	for i, cells := range result.Rows {
-		if rows[i], err = sqlgen.ParseRow(columns, cells); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
+	return row, nil
 }
 
 // checkColumns fails if a column was retyped, in which case a stored value may be what did not convert.

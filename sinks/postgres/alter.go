@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
@@ -196,25 +195,10 @@ func fillsByDefault(steps []sinks.Step, i int) bool {
 
 // fillValue returns a FillColumn step's value as a literal.
 func fillValue(step sinks.Step) (string, error) {
-	text, stored := step.Value, build.Store(step.Column.Type)
-	if _, err := sqlgen.FillValue(step, stored, dialect{}); err != nil {
+	stored := build.Store(step.Column.Type)
+	value, err := sqlgen.FillValue(step, stored, dialect{})
+	if err != nil {
 		return "", err
 	}
-	if stored.Kind == schemas.Date || stored.Kind == schemas.Timestamp || stored.Kind == schemas.TimestampTZ {
-		text = withEra(text)
-	}
-	return build.Text(text), nil
-}
-
-// withEra respells an ISO 8601 year for PostgreSQL, whose years have no sign and no zero.
-func withEra(text string) string {
-	digits, rest, _ := strings.Cut(strings.TrimLeft(text, "+-"), "-")
-	year, err := strconv.Atoi(digits)
-	switch {
-	case err != nil: // an infinity
-		return text
-	case year == 0 || text[0] == '-':
-		return fmt.Sprintf("%04d-%s BC", year+1, rest)
-	}
-	return digits + "-" + rest
+	return build.Text(printed.ForPostgres(stored, value)), nil
 }

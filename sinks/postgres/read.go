@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
@@ -21,7 +22,7 @@ const readSettings = `SELECT set_config('intervalstyle', 'iso_8601', true), set_
 
 var _ sinks.RowReader = (*Sink)(nil)
 
-// newReaderPool returns connections for ReadRow alone, since open transactions may hold all the others.
+// newReaderPool returns connections for reading rows, since open transactions may hold all the others.
 func newReaderPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
 	config = config.Copy()
 	config.MaxConns = min(config.MaxConns, readerPoolSize)
@@ -37,51 +38,34 @@ func (s *Sink) ReadRow(ctx context.Context, table sinks.Name, columns []sinks.Co
 	} else if err != nil {
 		return nil, readError(err, table)
 	}
-	rows, err := s.readRows(ctx, query, columns)
+	c, err := s.readingSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	var row []schemas.Value
+	err = c.stream(ctx, query, sqlgen.Keeping(columns, &row))
 	switch {
 	case refusedArgument(err):
 		return nil, nil
 	case err != nil:
 		return nil, readError(err, table)
-	case len(rows) == 0:
-		return nil, nil
 	}
-	return rows[0], nil
+	return row, nil
+}
+
+func (s *Sink) readingSession(ctx context.Context) (*session, error) {
+	conn, err := s.readers.Acquire(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	return &session{sink: s, conn: conn}, nil
 }
 
 // refusedArgument reports whether a bound value is none of its column's, such as a label
 // that an enum lacks. In any language, the error's context then names the parameter.
 func refusedArgument(err error) bool {
 	return hasCode(err, dataClass) && strings.Contains(serverError(err).Where, "$")
-}
-
-// readRows runs a query that starts with SelectPrinted.
-func (s *Sink) readRows(ctx context.Context, query sqlgen.Statement, columns []sinks.Column) ([][]schemas.Value, error) {
-	conn, err := s.readers.Acquire(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("postgres: %w", err)
-	}
-	c := &session{sink: s, conn: conn}
-	defer c.release()
-	c.queueSQL(readSettings) // One round trip is one transaction, so these last just as long.
-	at := c.queue(query)
-	results, err := c.flush(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rows := make([][]schemas.Value, len(results[at].Rows))
-	for i, row := range results[at].Rows {
-		cells := make([]*string, len(row))
-		for j, cell := range row {
-			if cell != nil {
-				cells[j] = new(string(cell))
-			}
-		}
-		if rows[i], err = sqlgen.ParseRow(columns, cells); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
 }
 
 // textDialect is a sqlgen.TextDialect. It needs no casts: the protocol carries
@@ -91,9 +75,5 @@ type textDialect struct{ dialect }
 func (textDialect) Printed(column string, _ schemas.Type) string { return column }
 
 func (textDialect) Argument(param string, c sinks.Column, v schemas.Value) (arg, expr string) {
-	text := schemas.Format(c.Type, v)
-	if kind := c.Type.Kind; kind == schemas.Date || kind == schemas.Timestamp || kind == schemas.TimestampTZ {
-		text = withEra(text)
-	}
-	return text, param
+	return printed.ForPostgres(c.Type, v), param
 }

@@ -31,7 +31,25 @@ func (w *warehouse) Query(ctx context.Context, sql string, write bool) (*sinks.R
 	return s.query(ctx, sqlgen.Statement{SQL: sql})
 }
 
-func (s *session) query(ctx context.Context, statement sqlgen.Statement) (*sinks.Result, error) {
+func (s *session) query(ctx context.Context, statement sqlgen.Statement) (result *sinks.Result, err error) {
+	result = &sinks.Result{}
+	result.Columns, err = s.visit(ctx, statement, func(row []*string) error {
+		result.Rows = append(result.Rows, row)
+		return nil
+	})
+	return result, err
+}
+
+func (s *session) Stream(ctx context.Context, statement sqlgen.Statement, visit func([]*string) error) error {
+	var visitErr error
+	_, err := s.visit(ctx, statement, func(row []*string) error { visitErr = visit(row); return visitErr })
+	if err != nil && visitErr == nil {
+		return s.explain(err)
+	}
+	return err
+}
+
+func (s *session) visit(ctx context.Context, statement sqlgen.Statement, visit func([]*string) error) (columns []string, err error) {
 	rows, err := s.conn.QueryContext(ctx, statement.SQL, arguments(statement)...)
 	if err != nil {
 		return nil, err
@@ -41,9 +59,9 @@ func (s *session) query(ctx context.Context, statement sqlgen.Statement) (*sinks
 	if err != nil {
 		return nil, err
 	}
-	result, values, targets := &sinks.Result{}, make([]any, len(types)), make([]any, len(types))
+	values, targets := make([]any, len(types)), make([]any, len(types))
 	for i, t := range types {
-		result.Columns, targets[i] = append(result.Columns, t.Name()), &values[i]
+		columns, targets[i] = append(columns, t.Name()), &values[i]
 	}
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
@@ -55,9 +73,11 @@ func (s *session) query(ctx context.Context, statement sqlgen.Statement) (*sinks
 				cells[i] = new(cell(v, types[i].DatabaseTypeName()))
 			}
 		}
-		result.Rows = append(result.Rows, cells)
+		if err := visit(cells); err != nil {
+			return nil, err
+		}
 	}
-	return result, rows.Err()
+	return columns, rows.Err()
 }
 
 var layouts = map[string]string{"DATE": time.DateOnly, "TIME": "15:04:05.999999999", "TIMESTAMP_NTZ": "2006-01-02T15:04:05.999999999"}

@@ -18,6 +18,7 @@ const (
 	CountRows   Call = "CountRows"
 	HasRows     Call = "HasRows"
 	ReadRow     Call = "ReadRow"
+	ScanRows    Call = "ScanRows"
 	Alter       Call = "Alter"
 	Begin       Call = "Begin"
 	Write       Call = "Write"

@@ -20,27 +20,43 @@ func (s *Sink) ReadRow(ctx context.Context, name sinks.Name, columns []sinks.Col
 		if t == nil {
 			return nil, nil
 		}
-		places := make([]int, len(columns))
-		for i, c := range columns {
-			places[i] = t.find(c.Name)
-			if places[i] < 0 || t.columns[places[i]].Type != c.Type {
-				return nil, fmt.Errorf("%s: %w", name, sinks.ErrStale)
-			}
+		places, found := t.placesOf(columns)
+		if !found {
+			return nil, fmt.Errorf("%s: %w", name, sinks.ErrStale)
 		}
 		return t.values(t.lookUp(places[:len(key)], key), places)
 	})
 }
 
+// placesOf reports false if the table lacks one of the columns, or has it with another type.
+func (t *table) placesOf(columns []sinks.Column) (places []int, found bool) {
+	for _, c := range columns {
+		at := t.find(c.Name)
+		if at < 0 || t.columns[at].Type != c.Type {
+			return nil, false
+		}
+		places = append(places, at)
+	}
+	return places, true
+}
+
+// rowWith returns a row that has only these values, at the first of the places.
+func (t *table) rowWith(places []int, values []schemas.Value) row {
+	r := make(row, len(t.columns))
+	for i, v := range values {
+		if v.State() == schemas.Present {
+			r[places[i]] = textCell(schemas.Format(t.columns[places[i]].Type, v))
+		}
+	}
+	return r
+}
+
 // lookUp returns the row that has the key at these places, or nil.
 func (t *table) lookUp(places []int, key []schemas.Value) row {
-	sought := make(row, len(t.columns))
-	for i, place := range places {
-		if key[i].State() != schemas.Present {
-			return nil
-		}
-		sought[place] = textCell(schemas.Format(t.columns[place].Type, key[i]))
+	want, whole := t.keyOf(t.rowWith(places, key), places)
+	if !whole {
+		return nil
 	}
-	want, _ := t.keyOf(sought, places)
 	for _, r := range t.rows {
 		if got, ok := t.keyOf(r, places); ok && got == want {
 			return r

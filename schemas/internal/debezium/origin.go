@@ -32,6 +32,11 @@ func OriginOf(f *avro.Field) Origin {
 	return o
 }
 
+// IsMasked reports whether a field is under one of the connector's column.mask or column.truncate settings.
+func IsMasked(f *avro.Field) bool {
+	return f.Parameters["masked"] != "" || f.Parameters["truncateLength"] != ""
+}
+
 // Is compares the type's first word, leaving out UNSIGNED, IDENTITY and the like.
 func (o Origin) Is(kinds ...string) bool {
 	first, _, _ := strings.Cut(o.TypeName, " ")

@@ -198,6 +198,7 @@ func (b *builder) addColumn(f *avro.Field, at place) codec.Codec {
 		Nullable: at.nullable || optional.Nullable() || isNull(inner) || slices.ContainsFunc(inner.Branches, isNull),
 		Labels:   cmp.Or(inner.Parameters["allowed"], strings.Join(inner.Symbols, ",")),
 		Comment:  cmp.Or(at.origin.Comment, f.Doc),
+		Masked:   debezium.IsMasked(f),
 	}
 	if at.wire != at.name {
 		column.Field = at.wire

@@ -27,6 +27,7 @@ type Column struct {
 	StandIn   bool
 	Labels    string
 	Comment   string
+	Masked    bool
 }
 
 func (c Column) wireName() string { return cmp.Or(c.Field, c.Name) }

@@ -1,9 +1,9 @@
 package sqlgen
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/driftgate/driftgate/schemas"
@@ -14,7 +14,7 @@ import (
 type TextDialect interface {
 	// Check is that of sinks.Dialect.
 	Check(c sinks.Column) func(schemas.Value) error
-	// Printed wraps a quoted column in what it takes for ParseRow to read it.
+	// Printed wraps a quoted column in what it takes for Parsing to read it.
 	Printed(column string, stored schemas.Type) string
 	// Argument returns the text to bind to param for a value, and the expression that
 	// makes the value of it. That has the column's own type, so that an index serves.
@@ -24,13 +24,16 @@ type TextDialect interface {
 // ErrImpossibleKey means that no stored row can have the key.
 var ErrImpossibleKey = errors.New("no row can have this key")
 
-// SelectPrinted starts a query whose rows ParseRow reads.
+// scanned is the name that a query gives the table, so that a column cannot be taken for another's.
+const scanned = "_dg_row"
+
+// SelectPrinted starts a query whose rows Parsing reads.
 func (b Builder) SelectPrinted(d TextDialect, table sinks.Name, columns []sinks.Column) string {
 	printed := make([]string, len(columns))
 	for i, c := range columns {
-		printed[i] = d.Printed(b.Quote(c.Name), c.Type)
+		printed[i] = d.Printed(b.Scanned(c.Name), c.Type)
 	}
-	return "SELECT " + strings.Join(printed, ", ") + " FROM " + b.Table(table)
+	return "SELECT " + strings.Join(printed, ", ") + " FROM " + b.Table(table) + " AS " + scanned
 }
 
 // ReadRow selects the row whose leading columns have the key's values.
@@ -46,54 +49,19 @@ func (b Builder) ReadRow(d TextDialect, table sinks.Name, columns []sinks.Column
 		}
 		arg, expr := d.Argument(b.Param(i+1), columns[i], v)
 		args[i] = arg
-		terms[i] = b.Quote(columns[i].Name) + " = " + expr
+		terms[i] = b.Scanned(columns[i].Name) + " = " + expr
 	}
 	sql := b.SelectPrinted(d, table, columns) + " WHERE " + strings.Join(terms, " AND ") + " LIMIT 1"
 	return Statement{SQL: sql, Args: args}, nil
 }
 
-// ParseRow reads a row of SelectPrinted. A nil cell is NULL. Its errors quote no value.
-func ParseRow(columns []sinks.Column, cells []*string) ([]schemas.Value, error) {
-	values := make([]schemas.Value, len(columns))
-	for i, c := range columns {
-		if cells[i] == nil {
-			continue
+// Keeping returns what keeps the one row of ReadRow.
+func Keeping(columns []sinks.Column, row *[]schemas.Value) func(cells [][]byte) error {
+	return func(cells [][]byte) error {
+		own := make([][]byte, len(cells))
+		for i, cell := range cells {
+			own[i] = bytes.Clone(cell)
 		}
-		v, err := schemas.Parse(c.Type, respell(c.Type.Kind, *cells[i]))
-		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", c.Name, err)
-		}
-		values[i] = v
+		return Parsing(columns, func(values []schemas.Value) error { *row = values; return nil })(own)
 	}
-	return values, nil
-}
-
-var (
-	words    = map[string]string{"t": "true", "f": "false", "-nan": "NaN"}
-	eraMarks = strings.NewReplacer(" (BC)", "", " BC", "")
-)
-
-// respell mends the few spellings of PostgreSQL and DuckDB that schemas.Parse does not read.
-func respell(kind schemas.Kind, text string) string {
-	switch kind {
-	case schemas.Bool, schemas.Float:
-		if word, ok := words[text]; ok {
-			return word
-		}
-	case schemas.Date, schemas.Timestamp, schemas.TimestampTZ:
-		if strings.Contains(text, "BC") {
-			return withSignedYear(text)
-		}
-	}
-	return text
-}
-
-// withSignedYear respells a year BC as ISO 8601 does, where 1 BC is the year 0.
-func withSignedYear(text string) string {
-	digits, rest, _ := strings.Cut(eraMarks.Replace(text), "-")
-	year, err := strconv.Atoi(digits)
-	if err != nil {
-		return text
-	}
-	return fmt.Sprintf("%+05d-%s", 1-year, rest)
 }

@@ -30,6 +30,8 @@ type Session interface {
 	ListedRows(ctx context.Context, name sinks.Name) (int64, error)
 	// Select returns rows as text, with NULL as the empty string.
 	Select(ctx context.Context, s sqlgen.Statement) ([][]string, error)
+	// Stream shows a query's rows as Query would give them, holding few at a time, and stops at visit's first error.
+	Stream(ctx context.Context, s sqlgen.Statement, visit func(row []*string) error) error
 	// Define runs one statement of DDL.
 	Define(ctx context.Context, sql string) error
 	// Stage uploads rows and returns a relation with a text column, named by
