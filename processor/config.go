@@ -16,6 +16,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
+	"github.com/driftgate/driftgate/processor/internal/verify"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schemas"
@@ -58,6 +59,9 @@ type Config struct {
 	Binary string
 	// DeletedField is the name that a transform has given to __deleted in flattened records.
 	DeletedField string
+
+	// Source, if set, is the database that the connector reads. It needs a Sink.
+	Source *Source
 
 	// Record reads a message that is a single record. By default the topic is the
 	// subscription's, the value is the payload, the key is the metadata
@@ -109,6 +113,8 @@ func (c *Config) validate() error {
 		return errors.New("processor: Config.Registry is nil; make one with registry.New")
 	case c.Control == nil:
 		return errors.New("processor: Config.Control is nil; make one with control.Follow")
+	case c.Source != nil && (c.Sink == nil || c.Source.Database == nil || c.Source.Logs == nil):
+		return errors.New("processor: Config.Source needs a Database, Logs and a Config.Sink")
 	}
 	if err := c.Policy.Validate(); err != nil {
 		return fmt.Errorf("processor: Config.Policy: %w", err)
@@ -127,6 +133,9 @@ func (c *Config) pipeline() *executor.Pipeline {
 	}
 	if c.Sink != nil {
 		p.Warehouse = store.InSink(c.Sink)
+	}
+	if c.Source != nil {
+		p.Catalog = &executor.Catalog{Source: verify.Guarded(c.Source.Database)}
 	}
 	if p.Warehouse.HoldsRows() && !p.Warehouse.Metered() {
 		p.MinSplit = executor.DefaultMinSplit

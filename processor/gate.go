@@ -17,6 +17,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/processor/internal/member"
+	"github.com/driftgate/driftgate/processor/internal/steward"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -26,6 +27,8 @@ type Gate struct {
 	cfg      Config
 	pipeline *executor.Pipeline
 	member   *member.Member
+	// steward is nil where there is no Source.
+	steward *steward.Steward
 }
 
 var (
@@ -39,8 +42,12 @@ func NewGate(cfg Config) (*Gate, error) {
 		return nil, err
 	}
 	cfg.setDefaults()
-	pipeline := cfg.pipeline()
-	return &Gate{cfg: cfg, pipeline: pipeline, member: member.New(pipeline, cfg.Topics)}, nil
+	g := &Gate{cfg: cfg, pipeline: cfg.pipeline()}
+	if cfg.Source != nil {
+		g.steward = cfg.Source.steward(g.pipeline)
+	}
+	g.member = member.New(g.pipeline, cfg.Topics, g.steward)
+	return g, nil
 }
 
 // Close ends the background work. Close the router first.

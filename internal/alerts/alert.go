@@ -24,7 +24,17 @@ const (
 	// Silent and SilenceEnded tell of a connector that has stopped sending heartbeats.
 	Silent       Event = "silent"
 	SilenceEnded Event = "silence_ended"
+	// Diverged tells of a table that differs from its source, Repaired of one that was mended, and Equal of one that has become so otherwise.
+	Diverged Event = "diverged"
+	Repaired Event = "repaired"
+	Equal    Event = "equal"
 )
+
+// noticeEvents has the notices that are alerts as they are.
+var noticeEvents = map[control.Reason]Event{
+	control.ReasonSilent: Silent, control.ReasonSilenceEnded: SilenceEnded,
+	control.ReasonDiverged: Diverged, control.ReasonRepaired: Repaired, control.ReasonEqual: Equal,
+}
 
 // Alert is one entry of a webhook's request.
 type Alert struct {
@@ -66,10 +76,8 @@ func (open translator) translate(m control.Message) (Alert, bool) {
 	case m.Type == control.Notice && m.Reason == control.ReasonRetention && m.ID != "":
 		stop.ID = m.Stop // it may be another pipeline's
 		return alertOf(Retention, m.ID, m, stop), true
-	case m.Type == control.Notice && m.Reason == control.ReasonSilent && m.ID != "":
-		return alertOf(Silent, m.ID, m, control.Message{}), true
-	case m.Type == control.Notice && m.Reason == control.ReasonSilenceEnded && m.ID != "":
-		return alertOf(SilenceEnded, m.ID, m, control.Message{}), true
+	case m.Type == control.Notice && noticeEvents[m.Reason] != "" && m.ID != "":
+		return alertOf(noticeEvents[m.Reason], m.ID, m, control.Message{}), true
 	case m.Type == control.SchemaDrift && m.Action == policy.Reject && m.ID != "":
 		return alertOf(Reject, m.ID, m, control.Message{Drift: m.ID, Reason: control.ReasonSchemaDrift}), true
 	case m.Type == control.Notice && m.Action == policy.Reject && m.ID != "":

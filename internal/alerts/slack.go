@@ -42,6 +42,7 @@ var (
 	headlines    = map[Event]string{
 		Pause: "paused", Fail: "failed", Reject: "is rejecting records", Resume: "resumed", Retention: "will soon lose records to retention",
 		Silent: "has a silent connector", SilenceEnded: "is no longer silent",
+		Diverged: "has a table that differs from its source", Repaired: "has mended a table", Equal: "has a table that is equal again",
 	}
 )
 

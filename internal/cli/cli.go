@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Stream Debezium change events into a warehouse, under a schema drift policy",
 		Long: "driftgate streams Debezium change events from Kafka into a warehouse, exactly once,\n" +
 			"and checks each record's schema under a drift policy. Try `driftgate demo`.\n\n" +
-			"Exit codes: 0 done, 1 error, 2 usage or config, 3 paused or blocked by drift, 4 failed.",
+			"Exit codes: 0 done, 1 error, 2 usage or config, 3 paused, blocked by drift or different, 4 failed.",
 		Version: currentVersion(), SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return a.start() },
 	}
@@ -103,7 +103,7 @@ func (a *app) root() *cobra.Command {
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // the flag exists
 	root.AddCommand(
 		a.runCommand(), a.monitorCommand(), a.eventsCommand(), a.queryCommand(),
-		a.checkCommand(), a.loadCommand(), a.initCommand(), a.doctorCommand(), a.demoCommand(),
+		a.checkCommand(), a.verifyCommand(), a.loadCommand(), a.initCommand(), a.doctorCommand(), a.demoCommand(),
 		group("pipeline", "Inspect, pause and resume a pipeline",
 			a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.allowCommand(), a.revokeCommand()),
 		group("table", "Repair a table", a.acceptCommand(), a.rebuildCommand()),

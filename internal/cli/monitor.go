@@ -134,7 +134,7 @@ func stateCell(state status.State) styled {
 	switch state {
 	case status.Running:
 		colour = green
-	case status.Failed:
+	case status.Failed, status.Diverged:
 		colour = red
 	case status.Stopped:
 		colour = dim
@@ -189,6 +189,9 @@ func notesOn(s status.Pipeline) (notes []string) {
 	}
 	for _, silence := range s.Silences {
 		add(silence)
+	}
+	if verified := s.Verified(); verified != "" {
+		add(verified)
 	}
 	return append(notes, groupNotes(s)...)
 }

@@ -122,6 +122,9 @@ func (p *printer) tables(d details) {
 		if t.Rebuilding {
 			notes = append(notes, "being rebuilt")
 		}
+		if verified := t.Verified(); verified != "" {
+			notes = append(notes, verified)
+		}
 		rows = append(rows, append(r, cells(plain,
 			strconv.FormatInt(t.Lag, 10), string(effective.Mode), string(effective.WriteMode), strings.Join(append(notes, t.Incomplete...), "; "))...))
 	}

@@ -80,6 +80,9 @@ func connect(c *config.Config, follow func(context.Context, control.Log) *contro
 // Options returns the settings for another client of the same brokers. Appending to them makes a copy.
 func (k *Cluster) Options() []kgo.Opt { return k.options }
 
+// Reader returns one that lasts until Close.
+func (k *Cluster) Reader() *kafka.Reader { return k.reader }
+
 // Ping fails, with the cause, if no broker answers.
 func (k *Cluster) Ping(ctx context.Context) error { return k.client.Ping(ctx) }
 

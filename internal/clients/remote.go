@@ -27,22 +27,32 @@ func newRemoteSink(file string, dialect sinks.Dialect) *remoteSink {
 	return &remoteSink{dialect, &http.Client{Transport: &http.Transport{DialContext: dial}}}
 }
 
-func call[T any](ctx context.Context, s *remoteSink, method string, body socketRequest) (result T, err error) {
-	encoded, _ := json.Marshal(body) // strings and booleans always encode
+// post returns the body of the answer, for the caller to close.
+func (s *remoteSink) post(ctx context.Context, method string, body socketRequest) (io.ReadCloser, error) {
+	encoded, _ := json.Marshal(body) // strings, numbers and booleans always encode
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://daemon/v1/"+method, bytes.NewReader(encoded))
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return result, fmt.Errorf("ask the running daemon: %w", errors.Unwrap(err))
+		return nil, fmt.Errorf("ask the running daemon: %w", errors.Unwrap(err))
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
 		text, _ := io.ReadAll(response.Body)
-		return result, errors.New(strings.TrimSpace(string(text)))
+		return nil, errors.New(strings.TrimSpace(string(text)))
 	}
-	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+	return response.Body, nil
+}
+
+func call[T any](ctx context.Context, s *remoteSink, method string, request socketRequest) (result T, err error) {
+	body, err := s.post(ctx, method, request)
+	if err != nil {
+		return result, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&result); err != nil {
 		return result, fmt.Errorf("read the running daemon's answer: %w", err)
 	}
 	return result, nil

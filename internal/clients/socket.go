@@ -27,6 +27,7 @@ type socketRequest struct {
 	Write bool          `json:"write,omitempty"`
 	ID    sinks.TableID `json:"id,omitzero"`
 	Name  sinks.Name    `json:"name,omitzero"`
+	Scan  *scanRequest  `json:"scan,omitempty"`
 }
 
 // describedTable is a sinks.Table that JSON can hold.
@@ -114,6 +115,9 @@ func socketHandler(sink sinks.Sink) http.Handler {
 		}
 		return &describedTable{table.Columns, table.Version}, err
 	})
+	if scanner, ok := sink.(sinks.RowScanner); ok {
+		mux.HandleFunc("POST /v1/scan", serveScan(scanner))
+	}
 	return mux
 }
 

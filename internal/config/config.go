@@ -95,6 +95,8 @@ type Pipeline struct {
 	PauseGroups     []string      `yaml:"pause_groups" doc:"Other consumer groups that stop and go on with this pipeline."`
 	DeadLetterTopic string        `yaml:"dead_letter_topic" doc:"Where rejected records go. Default: NAME.dlq."`
 	Debezium        Debezium      `yaml:"debezium" doc:"Connector settings that the records do not reveal."`
+	Database        *Database     `yaml:"source" doc:"The database that the connector reads, to compare the tables with."`
+	Verify          Verify        `yaml:"verify" doc:"When the tables are compared with the source, and whether they are mended."`
 	policy.Policy   `yaml:",inline"`
 }
 

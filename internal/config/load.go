@@ -165,13 +165,16 @@ func (c *Config) setDefaults() {
 		if _, given := c.source.lines[pathKey([]string{"pipelines", index(i), "flush_interval"})]; !given {
 			p.FlushInterval = sinkTypes[p.Sink.Type].flushInterval
 		}
+		if _, given := c.source.lines[pathKey([]string{"pipelines", index(i), "verify", "rows_per_second"})]; !given {
+			p.Verify.RowsPerSecond = defaultRowsPerSecond
+		}
 	}
 }
 
 // isLazy reports whether only some commands use the value at a path.
 func isLazy(path []string) bool {
 	if len(path) > 2 && path[0] == "pipelines" {
-		return slices.Contains([]string{"sink", "instance_id", "start_from", "flush_interval"}, path[2])
+		return slices.Contains([]string{"sink", "source", "instance_id", "start_from", "flush_interval"}, path[2])
 	}
 	return len(path) > 0 && slices.Contains([]string{"kafka", "registry", "http", "alerts"}, path[0])
 }

@@ -111,6 +111,7 @@ func (v *validator) pipeline(c *Config, i int) {
 	v.topics(c, at, p)
 	v.sink(under(at, "sink"), p.Sink)
 	v.check(!slices.Contains(p.PauseGroups, p.Group), under(at, "pause_groups"), "%q is this pipeline's own group; list only others", p.Group)
+	v.verify(at, p)
 	v.policy(at, p.Policy)
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	KafkaHooks func(pipeline string) []kgo.Hook
 	// Observe is called with each control message, recent old ones too, and must not block.
 	Observe func(control.Message)
+	// SourceTick is processor.Source.Tick.
+	SourceTick time.Duration
 }
 
 // Daemon runs the pipelines of one configuration, once.
@@ -83,6 +85,12 @@ func New(c *config.Config, o Options) (d *Daemon, err error) {
 			return nil, err
 		}
 		d.pipelines = append(d.pipelines, &pipeline{daemon: d, config: p, sinkTraits: traits, log: o.Logger.With("pipeline", p.Name)})
+		if p.Database == nil {
+			continue
+		}
+		if d.pipelines[i].database, err = clients.OpenDatabase(c, p); err != nil {
+			return nil, fmt.Errorf("pipeline %s: %w", p.Name, err)
+		}
 	}
 	if c.HTTP != config.HTTPOff {
 		if d.listener, err = net.Listen("tcp", c.HTTP); err != nil {

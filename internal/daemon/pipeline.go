@@ -25,7 +25,9 @@ type pipeline struct {
 	daemon     *Daemon
 	config     *config.Pipeline
 	sinkTraits clients.SinkTraits
-	log        *slog.Logger
+	// database is nil where there is no source.
+	database clients.Database
+	log      *slog.Logger
 
 	// flow is nil until the pipeline has started, and locked says why it cannot yet.
 	flow   atomic.Pointer[flow]
@@ -60,6 +62,9 @@ func (p *pipeline) run(ctx context.Context) error {
 		return err
 	}
 	defer sideTopics.Close()
+	if p.database != nil {
+		defer p.database.Close()
+	}
 	gate, err := p.newGate(sink, deadLetters, sideTopics)
 	if err != nil {
 		return err
@@ -80,6 +85,10 @@ func (p *pipeline) newGate(sink sinks.Sink, deadLetters sources.DeadLetters, sid
 	c.Topics = func(ctx context.Context) ([]string, error) { return d.cluster.Topics(ctx, p.config) }
 	c.SideTopics = sideTopics
 	c.OnCommit = p.onCommit
+	if p.database != nil {
+		c.Source = d.cluster.Source(p.config, p.database)
+		c.Source.Tick = d.options.SourceTick
+	}
 	return processor.NewGate(c)
 }
 

@@ -113,7 +113,7 @@ func (d *doctor) checkPipeline(ctx context.Context, p *config.Pipeline) {
 	if d.topics != nil {
 		d.checkHeartbeats(ctx, p, tables)
 	}
-	d.checkLosses(ctx, tables)
+	d.checkLosses(ctx, tables, d.checkSource(ctx, p, topics))
 	d.checkSink(ctx, p, tables)
 }
 

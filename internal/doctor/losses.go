@@ -93,7 +93,8 @@ var losses = []loss{
 	},
 }
 
-func (d *doctor) checkLosses(ctx context.Context, tables []table) {
+// checkLosses leaves out the guesses that the source has settled, if that was examined.
+func (d *doctor) checkLosses(ctx context.Context, tables []table, examined bool) {
 	if tables = slices.DeleteFunc(slices.Clone(tables), func(t table) bool { return t.plain }); len(tables) == 0 {
 		return
 	}
@@ -107,9 +108,11 @@ func (d *doctor) checkLosses(ctx context.Context, tables []table) {
 		"set the connector's column.propagate.source.type=.*")
 	d.okUnlessFound("source_types", "the schemas carry the source's types")
 	for _, l := range losses {
-		d.addFor(l.columnsOf(tables), l.level, l.check, l.summary, l.fix)
+		if !examined || l.check != "partial_json" {
+			d.addFor(l.columnsOf(tables), l.level, l.check, l.summary, l.fix)
+		}
 	}
-	if slices.ContainsFunc(tables, func(t table) bool { return t.source == schemas.PostgresPosition }) {
+	if !examined && slices.ContainsFunc(tables, func(t table) bool { return t.source == schemas.PostgresPosition }) {
 		d.add(Note, "unsent_columns", "no record shows a PostgreSQL column that the connector excludes, or whose type it does not know, such as a composite or a multirange",
 			"if you have such types, set the connector's include.unknown.datatypes=true; "+snapshotAfterwards)
 	}

@@ -35,13 +35,15 @@ var (
 	retentionLeft = describe("retention_left_seconds", "Time until Kafka may remove a record that is not yet written.", "table")
 	retention     = describe("retention_seconds", "The shortest retention of the table's topics.", "table")
 	deadLetters   = describe("dead_letters", "Rejected records that no later record or replay has made up for.", "table")
+	verified      = describe("verified_timestamp_seconds", "When the table was last compared with its source.", "table")
+	differing     = describe("differing_rows", "Rows that the last comparison has left different from the source, while the table is diverged.", "table")
 )
 
 // gauges works the present values out at each scrape, so that none outlives a table's move to another member.
 type gauges func() []Pipeline
 
 func (gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{pipelineState, tableState, stopSince, outage, sourceSilent, lastHeartbeat, lag, freshness, retentionLeft, retention, deadLetters} {
+	for _, d := range []*prometheus.Desc{pipelineState, tableState, stopSince, outage, sourceSilent, lastHeartbeat, lag, freshness, retentionLeft, retention, deadLetters, verified, differing} {
 		out <- d
 	}
 }
@@ -116,5 +118,13 @@ func (s scrape) table(held kafka.TableStatus) {
 	if i := slices.IndexFunc(s.Status.Tables, func(t status.Table) bool { return t.ID == held.Table }); i >= 0 {
 		s.set(tableState, 1, held.Table, string(s.Status.Tables[i].Status))
 		s.set(deadLetters, float64(s.Status.Tables[i].DeadLetters), held.Table)
+		s.verification(s.Status.Tables[i])
+	}
+}
+
+func (s scrape) verification(t status.Table) {
+	if v := t.Verification; v != nil {
+		s.set(verified, float64(v.At.Unix()), t.ID)
+		s.set(differing, oneIf(t.Diverged)*float64(v.Missing+v.Extra+v.Different-v.Mended), t.ID)
 	}
 }

@@ -32,6 +32,8 @@ const (
 	Retrying State = "retrying"
 	// Silent means that a connector has stopped sending heartbeats.
 	Silent State = "silent"
+	// Diverged means that a table is known to differ from its source.
+	Diverged State = "diverged"
 	// Degraded means that a table has dead letters, and Incomplete that one lacks history.
 	Degraded   State = "degraded"
 	Incomplete State = "incomplete"
@@ -285,6 +287,9 @@ func (s *Pipeline) judge(stops []control.Message, tables []Table) (State, string
 		return Stopped, "no member is running"
 	case len(s.Outages) > 0:
 		return Retrying, s.Outages[0].Component + ": " + s.Outages[0].Summary
+	}
+	if i := slices.IndexFunc(tables, func(t Table) bool { return t.Diverged && t.Verification != nil }); i >= 0 {
+		return Diverged, tables[i].Name + " differs from its source: " + tables[i].Verification.String()
 	}
 	if i := slices.IndexFunc(tables, func(t Table) bool { return t.DeadLetters > 0 }); i >= 0 {
 		return Degraded, fmt.Sprintf("%s has dead letters (%d)", tables[i].Name, tables[i].DeadLetters)

@@ -21,7 +21,7 @@ import (
 const shownChoices = 2
 
 // urgency is the order of pipelines and tables on the page.
-var urgency = []status.State{status.Failed, status.Paused, status.Stopped, status.Retrying, status.Silent, status.Degraded, status.Incomplete, status.Running}
+var urgency = []status.State{status.Failed, status.Paused, status.Stopped, status.Retrying, status.Silent, status.Diverged, status.Degraded, status.Incomplete, status.Running}
 
 func byUrgency(a, b status.State) int {
 	return cmp.Compare(slices.Index(urgency, a), slices.Index(urgency, b))

@@ -26,6 +26,8 @@ const (
 	Replay  Type = "replay"
 	Rebuild Type = "rebuild"
 	Accept  Type = "accept"
+	// Verify asks a table's owner to compare it with its source or, with a Verification, to take in that result.
+	Verify Type = "verify"
 )
 
 // Reports, which members write.
@@ -79,6 +81,10 @@ const (
 	ReasonFileLoaded  Reason = "FILE_LOADED"
 	ReasonRebuilt     Reason = "TABLE_REBUILT"
 	ReasonRetention   Reason = "RETENTION_NEAR"
+	// ReasonDiverged says that a table differs from its source. ReasonRepaired and ReasonEqual say that it does no more.
+	ReasonDiverged Reason = "TABLE_DIVERGED"
+	ReasonRepaired Reason = "TABLE_REPAIRED"
+	ReasonEqual    Reason = "TABLE_EQUAL"
 	// ReasonSilent begins a connector's silence, and ReasonSilenceEnded ends it.
 	ReasonSilent       Reason = "SOURCE_SILENT"
 	ReasonSilenceEnded Reason = "SILENCE_ENDED"
@@ -137,6 +143,9 @@ type Message struct {
 	// those from before each column was added, and the removal of those that a snapshot lacks.
 	Fill  map[string]string `json:"fill,omitempty"`
 	Prune bool              `json:"prune,omitempty"`
+	// Repair makes a Verify write the rows that differ.
+	Repair       bool          `json:"repair,omitempty"`
+	Verification *Verification `json:"verification,omitempty"`
 
 	// Command is the offset of the command that an Answer is to.
 	Command *int64 `json:"command,omitempty"`
@@ -210,6 +219,12 @@ type Health struct {
 	Rebuilding bool       `json:"rebuilding,omitempty"`
 	// Snapshot is set during a rebuild from a snapshot.
 	Snapshot *SnapshotProgress `json:"snapshot,omitempty"`
+	// Verification is the last comparison with the source that had a result, and Diverged is set while the table is known to differ.
+	Verification *Verification `json:"verification,omitempty"`
+	Diverged     bool          `json:"diverged,omitempty"`
+	// Verifying is set during a long comparison, and Unverified says why the last one had no result.
+	Verifying  *VerificationProgress `json:"verifying,omitempty"`
+	Unverified string                `json:"unverified,omitempty"`
 	// Topics has the id of each topic that has fed the table, so that a member notices one that was deleted while none ran.
 	Topics map[string]string `json:"topics,omitempty"`
 }

@@ -20,7 +20,7 @@ const maxMessageBytes = 4 << 20
 
 // IsCommand reports whether operators write messages of this type.
 func (t Type) IsCommand() bool {
-	return slices.Contains([]Type{Pause, Resume, Allow, Revoke, Replay, Rebuild, Accept}, t)
+	return slices.Contains([]Type{Pause, Resume, Allow, Revoke, Replay, Rebuild, Accept, Verify}, t)
 }
 
 func (t Type) isReport() bool {
@@ -102,6 +102,8 @@ func (m Message) validate() error {
 		return errors.New(`a rebuild needs a "table"`)
 	case m.Type == Accept && m.Table == "":
 		return errors.New(`an accept needs a "table"`)
+	case m.Type == Verify && m.Verification != nil && m.Table == "":
+		return errors.New(`a verify with a "verification" needs a "table"`)
 	case m.Type == Revoke && m.Decision == "":
 		return errors.New(`a revoke needs a "decision"`)
 	case m.Type == Allow && (len(m.Rules) == 0 || m.Until.IsZero()):

@@ -63,7 +63,7 @@ func (p *Pipeline) command(m Message) []Task {
 			return settled(m, Done, "no dead letter is left to replay")
 		}
 		return tasks
-	case Rebuild, Accept:
+	case Rebuild, Accept, Verify:
 		tasks := p.forTables(m, func(*Health) bool { return true })
 		if len(tasks) == 0 {
 			return settled(m, Refused, fmt.Sprintf("the pipeline has no table %s; `driftgate pipeline show` lists them", m.Table))

@@ -14,7 +14,8 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
-const readerPoolSize = 2
+// readerPoolSize leaves connections for ReadRow beside a member's scans.
+const readerPoolSize = 4
 
 // readSettings makes the server print every value in full, whatever the role's own settings.
 const readSettings = `SELECT set_config('intervalstyle', 'iso_8601', true), set_config('bytea_output', 'hex', true),

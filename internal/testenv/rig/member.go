@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -33,7 +34,7 @@ func (r *Rig) Start() *Member {
 	require.NoError(r.T, err)
 	r.started++
 	name := fmt.Sprintf("member-%d", r.started)
-	d, err := daemon.New(c, daemon.Options{Member: name, Logger: slog.New(slog.NewTextHandler(r, nil)).With("by", name)})
+	d, err := daemon.New(c, daemon.Options{Member: name, SourceTick: 300 * time.Millisecond, Logger: slog.New(slog.NewTextHandler(r, nil)).With("by", name)})
 	require.NoError(r.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &Member{Daemon: d, rig: r, config: c, cancel: cancel, ended: make(chan error, 1)}

@@ -334,6 +334,7 @@ func (b *builder) takeTruncate(h *head) outcome {
 		h.reason = event.Summary
 		return rejected
 	case rule.Action == policy.Ignore:
+		h.track.Kept = h.at
 		return b.skip()
 	case appended:
 		b.txn.Rows.AddTruncate(stream, new(h.foldable()))

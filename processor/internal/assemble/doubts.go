@@ -60,6 +60,7 @@ func (b *builder) doubtOfTwins(h *head) *catalog.Doubt {
 
 func (b *builder) unlessOpen(d catalog.Doubt) *catalog.Doubt {
 	if b.State.IsOpen(d.Text) {
+		b.txn.To.Doubted = b.txn.To.Serial
 		return nil
 	}
 	return &d

@@ -109,7 +109,7 @@ func (c *keyCheck) moves() finding {
 			values = row.LargeValues()
 		}
 		var heir *fold.Row
-		if like, ok := c.txn.Rows.RowWithKey(moves.Heir(h.at.Position)); ok && len(values) > 0 {
+		if like, ok := c.Layout.RowWithKey(moves.Heir(h.at.Position)); ok && len(values) > 0 {
 			heir = c.current(like)
 		}
 		c.then = append(c.then, func() {

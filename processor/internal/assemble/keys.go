@@ -111,7 +111,7 @@ var keyChecks = [...]func(*keyCheck) finding{
 
 func (c *keyCheck) find() finding {
 	for _, check := range &keyChecks {
-		if f := check(c); f.skip || f.rival != "" || f.doubt != nil && !c.State.IsOpen(f.doubt.Text) || c.err != nil {
+		if f := check(c); f.doubt != nil && c.unlessOpen(*f.doubt) != nil || f.skip || f.rival != "" || c.err != nil {
 			return f
 		}
 	}

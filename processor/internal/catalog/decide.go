@@ -39,6 +39,9 @@ func (j *judge) ruleFor(f *Finding) policy.Rule {
 			return policy.Rule{Action: policy.Ignore, Source: "the column is ignored"}
 		}
 	}
+	if f.Old != nil && f.RenamedTo == "" && f.Kind != schemas.DescriptionChanged && j.isMispredicted(f) {
+		return policy.Rule{Action: policy.Apply, Source: "no record has had the column as the source's catalog led to expect"}
+	}
 	rule := j.Policy.Decide(f.Change)
 	if asRename := j.Policy.Rules[schemas.ColumnRenamed]; f.Proven && asRename.Action.Blocks() {
 		rule = asRename
@@ -56,6 +59,16 @@ func (j *judge) ruleFor(f *Finding) policy.Rule {
 		return policy.Rule{Action: action, Source: "resume --accept"}
 	}
 	return rule
+}
+
+// isMispredicted reports whether a finding may be no change of the source's, but a wrong guess at what the connector sends.
+func (j *judge) isMispredicted(f *Finding) bool {
+	if !slices.Contains(j.base.Prediction.Columns, f.Old.Name) || f.InDestination {
+		return false
+	}
+	// Unless the catalog has shown another change since, which is then the source's.
+	o := j.State.Observed[j.stream]
+	return o != nil && o.only(f.Old.Name) != nil && o.only(f.Old.Name).Changed <= j.base.Prediction.At
 }
 
 // chosen finds the operator's own choice for a finding.

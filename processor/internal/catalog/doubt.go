@@ -30,6 +30,8 @@ type Doubt struct {
 	Advice string `json:"advice,omitempty"`
 	// Lasting marks a doubt that reading the records again would not raise.
 	Lasting bool `json:"lasting,omitempty"`
+	// Standing marks one that equal rows do not refute, since its cause goes on.
+	Standing bool `json:"standing,omitempty"`
 	// Covers are the gaps that end with it, since every row is then from a later snapshot.
 	Covers []string `json:"covers,omitempty"`
 }
@@ -38,8 +40,9 @@ type Doubt struct {
 var (
 	// LogOfChanges is raised by a change to a stored row of a table that has no key.
 	LogOfChanges = Doubt{
-		Text:   "it has no key, so its updates and deletes are appended, and it is a log and no mirror",
-		Advice: "give it a `key`, or set `write_mode: append` if a log is what you want",
+		Text:     "it has no key, so its updates and deletes are appended, and it is a log and no mirror",
+		Advice:   "give it a `key`, or set `write_mode: append` if a log is what you want",
+		Standing: true,
 	}
 	// LacksLargeValues is raised by an update that leaves a large value unchanged which the table never got.
 	LacksLargeValues = Doubt{Text: "some rows lack a large value that the source did not send; _dg_unavailable names the columns", Unavailable: true}
@@ -84,24 +87,25 @@ func (s *State) OpenDoubts() []Doubt {
 func (s *State) Raise(d Doubt) {
 	s.Doubts = append(slices.DeleteFunc(s.Doubts, func(other Doubt) bool { return other.Text == d.Text }), d)
 	s.AddGap(d.Text)
+	s.Raised++
 }
 
 // Rest closes a doubt of which no row is left.
 func (s *State) Rest(d Doubt) {
 	s.Gaps = slices.DeleteFunc(s.Gaps, func(text string) bool { return text == d.Text })
 	if !d.Lasting || !d.OfRows() {
-		s.end(d.Text)
+		s.End(d.Text)
 	}
 	for _, text := range d.Covers {
-		s.end(text)
+		s.End(text)
 	}
 	if at := slices.IndexFunc(s.Doubts, func(other Doubt) bool { return other.Text == d.Text }); at >= 0 {
 		s.Doubts[at].Covers = nil // Gaps with those words would now be later ones.
 	}
 }
 
-// end forgets a gap or a doubt.
-func (s *State) end(text string) {
+// End forgets a gap or a doubt.
+func (s *State) End(text string) {
 	s.Gaps = slices.DeleteFunc(s.Gaps, func(other string) bool { return other == text })
 	s.Doubts = slices.DeleteFunc(s.Doubts, func(d Doubt) bool { return d.Text == text })
 }

@@ -67,6 +67,7 @@ func (e *Entry) same(other *Entry) bool {
 	a, b := e.Shape.Columns, other.Shape.Columns
 	return e.From == other.From && e.Record == other.Record && e.Partial == other.Partial && e.Snapshot == other.Snapshot &&
 		slices.Equal(e.Slots, other.Slots) && slices.Equal(e.Nulls, other.Nulls) && maps.Equal(e.Fills, other.Fills) &&
+		slices.Equal(e.Prediction.Columns, other.Prediction.Columns) && e.Prediction.At == other.Prediction.At &&
 		slices.Equal(e.Shape.Key, other.Shape.Key) && slices.Equal(e.Shape.Excluded, other.Shape.Excluded) &&
 		len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b))
 }

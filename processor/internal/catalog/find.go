@@ -27,7 +27,7 @@ func (j *judge) findForward(entry int, fit Fit) {
 		if j.stream == FileStream {
 			j.base.Shape = j.underFormerNames(j.base)
 		}
-		j.known = j.lineage(accepted.From, j.Seen.At)
+		j.trace(accepted)
 		j.base.Shape = j.findRenames(j.base.Shape, j.shape)
 		j.findings = append(j.findings, j.diff(j.base.Shape, j.shape)...)
 		j.markGenerated(j.InSnapshot && !j.Seen.Snapshot)

@@ -83,7 +83,7 @@ func (d mender) update(b boundary, slots []SlotID, set []sinks.Assignment) {
 	for _, doubt := range slices.Clone(d.next.Doubts) {
 		other := slices.ContainsFunc(doubt.Columns, func(id SlotID) bool { return !slices.Contains(slots, id) })
 		if doubt.Columns != nil && doubt.Stream == b.stream && *doubt.Before == after.From && !other {
-			d.next.end(doubt.Text)
+			d.next.End(doubt.Text)
 		}
 	}
 }
@@ -275,7 +275,7 @@ func (d mender) forgetOldDoubts() {
 		return
 	}
 	for _, doubt := range resting[:len(resting)-mostResting] {
-		d.next.end(doubt.Text)
+		d.next.End(doubt.Text)
 	}
 	d.dropUnneeded()
 }

@@ -15,7 +15,7 @@ import (
 func (j *judge) migrateForward(fit Fit) {
 	entry := Entry{
 		From: j.Seen.At, Record: j.Seen.Record, Shape: j.shape, Partial: j.Seen.Partial, Snapshot: j.Seen.Snapshot,
-		Slots: make([]SlotID, len(j.shape.Columns)), Nulls: slices.Clone(j.base.Nulls),
+		Slots: make([]SlotID, len(j.shape.Columns)), Nulls: slices.Clone(j.base.Nulls), Prediction: j.Seen.Prediction,
 	}
 	for i, c := range j.shape.Columns {
 		entry.Slots[i], _ = j.base.SlotOf(c)
@@ -165,6 +165,10 @@ func (j *judge) add(c schemas.Column, f *Finding) SlotID {
 	if !shared {
 		id = j.newSlot(c, name)
 	}
+	if value := j.observedValue(c); value != nil { // The default may have changed since.
+		c.Default = value
+		c.StandIn = false
+	}
 	if (c.Default != nil || !c.Nullable) && f.Kind != "" && !f.InDestination && c.Child == "" && j.stream != FileStream {
 		// A shard that comes second finds the column there, and its own rows empty.
 		j.fill(c, id, f, !prepared || shared && j.next.HasSource() && !j.everFed(id))
@@ -274,6 +278,9 @@ func (j *judge) record(entry Entry, fit Fit) {
 	default:
 		last := &history[len(history)-1]
 		last.Shape, last.Slots, last.Nulls = entry.Shape, entry.Slots, entry.Nulls
+		if !j.Seen.At.Before(&last.From) {
+			last.Prediction = Prediction{}
+		}
 	}
 	j.next.Histories[j.stream] = history
 }

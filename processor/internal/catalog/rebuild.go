@@ -88,6 +88,7 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 		return nil, nil, errors.New("the topic holds records under an earlier key; add --from-snapshot")
 	}
 	next.Generation++
+	next.Audit = Audit{Trusted: next.Audit.Trusted}
 	next.restAll(fromSnapshot)
 	if p := next.Pending; p != nil && p.Collision { // No row of the new copy is from before its source tables were told apart.
 		next.Sharing = Apart

@@ -71,6 +71,13 @@ type State struct {
 	// Unlogged says what rows the table has, or had, that its topics never had, or no longer have.
 	Unlogged []string `json:"unlogged,omitempty"`
 
+	// Raised counts the doubts and gaps that were ever opened.
+	Raised int `json:"raised,omitempty"`
+
+	// Observed has, by stream, what the source's catalog has shown.
+	Observed map[string]*Observed `json:"observed,omitempty"`
+	Audit    Audit                `json:"audit,omitzero"`
+
 	// Waived is the kind of stop that an operator has chosen to go past. It is
 	// acted on when the table is next acquired, against the topic as it is then.
 	Waived control.Reason `json:"waived,omitempty"`
@@ -134,7 +141,8 @@ type Entry struct {
 	// Nulls are the slots that records of this shape empty.
 	Nulls []SlotID `json:"nulls,omitempty"`
 	// Fills are the defaults of columns added since, which the source gave these rows.
-	Fills map[SlotID]string `json:"fills,omitempty"`
+	Fills      map[SlotID]string `json:"fills,omitempty"`
+	Prediction Prediction        `json:"prediction,omitzero"`
 }
 
 // Pending is the record that a table last stopped at.
@@ -167,6 +175,14 @@ type Sighting struct {
 	// Plain is set for a record that is not one of Debezium's rows, and Snapshot for a row of a snapshot.
 	Plain    bool `json:"plain,omitempty"`
 	Snapshot bool `json:"snapshot,omitempty"`
+	// Prediction is set for a shape that is no record's.
+	Prediction Prediction `json:"prediction,omitzero"`
+}
+
+// Prediction names the columns whose types are known from the source's catalog alone, as that was At a time.
+type Prediction struct {
+	Columns []string `json:"columns,omitempty"`
+	At      int64    `json:"at,omitempty"`
 }
 
 // Decode reads a stored State. No bytes give that of a new table.
@@ -174,6 +190,7 @@ func Decode(stored []byte) (*State, error) {
 	s := &State{
 		V: version, Tables: map[string]sinks.Name{}, Histories: map[string][]Entry{}, Expanded: map[string]bool{},
 		Sources: map[string]Source{}, Mixed: map[string]bool{}, Streamed: map[string]bool{}, Continues: map[string]string{},
+		Observed: map[string]*Observed{},
 	}
 	if len(stored) == 0 {
 		return s, nil
@@ -193,8 +210,10 @@ func (s *State) Clone() *State {
 	rest := *s
 	rest.Histories = nil
 	rest.Slots = nil
+	rest.Observed = nil
 	clone, _ := Decode(rest.Encode()) // what Encode wrote always decodes
 	clone.Slots = slices.Clone(s.Slots)
+	maps.Copy(clone.Observed, s.Observed)
 	for stream, history := range s.Histories {
 		history = slices.Clone(history)
 		for i := range history {
@@ -239,6 +258,7 @@ func (s *State) Restarted() *State {
 		next.Continue(earlier, topic)
 	}
 	next.Waived = s.Waived
+	next.Audit.Trusted = s.Audit.Trusted
 	next.Unlogged = s.UnloggedRows()
 	return next
 }
@@ -269,6 +289,7 @@ func (s *State) Last(stream string) *Entry {
 func (s *State) AddGap(what string) {
 	if !slices.Contains(s.Gaps, what) {
 		s.Gaps = append(s.Gaps, what)
+		s.Raised++
 	}
 }
 

@@ -104,6 +104,8 @@ func Inherit(c Case, b Bequest) (*State, []sinks.Step) {
 	}
 	next.Generation = max(next.Generation, c.State.Generation) + 1
 	next.Bequests = c.State.Bequests
+	next.Observed = maps.Clone(c.State.Observed)
+	next.Audit = Audit{Trusted: next.Audit.Trusted}
 	next.Setup.Origin = c.Seen.Name
 	next.Setup.Template = c.Policy.Destination
 	next.Setup.Lock = SetupOf(c.Policy, c.Seen.Name).Lock

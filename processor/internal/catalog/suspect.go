@@ -36,9 +36,15 @@ func (j *judge) suspect(before, after *Entry) {
 	for _, f := range j.findings {
 		if f.Generated && f.Action == policy.Keep {
 			j.next.Raise(Doubt{
-				Text:   fmt.Sprintf("column '%s' may be a generated one, whose new values PostgreSQL does not send, so those that are kept go stale", f.Column()),
-				Advice: "put it under exclude_columns, and drop it from the destination",
+				Text:     fmt.Sprintf("column '%s' may be a generated one, whose new values PostgreSQL does not send, so those that are kept go stale", f.Column()),
+				Advice:   "put it under exclude_columns, and drop it from the destination",
+				Standing: true,
 			})
+		}
+	}
+	for _, name := range before.Prediction.Columns {
+		if j.hasTypeFinding(name) {
+			raise(Doubt{Text: fmt.Sprintf("column '%s' has come with another type than the source's catalog led to expect", name)})
 		}
 	}
 	if moved := movedColumns(before.Shape, after.Shape); len(moved) > 0 && j.Seen.keepsColumnsInPlace() {

@@ -23,6 +23,8 @@ func Command(f Facts, task control.Task) Decision {
 		return c.rebuild()
 	case control.Accept:
 		return c.accept()
+	case control.Verify:
+		return c.verify()
 	case control.Revoke:
 		return c.revoke()
 	}

@@ -96,6 +96,8 @@ const (
 	NeedInspection
 	// NeedRecords asks for more of the stream to be written first.
 	NeedRecords
+	// NeedVerification asks for the table to be compared with its source, which the member's steward does.
+	NeedVerification
 	// NeedPatience asks to be asked again in a while.
 	NeedPatience
 )

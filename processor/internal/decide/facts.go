@@ -40,6 +40,8 @@ type Facts struct {
 	Scans []sidetopics.Scan
 	// Statements is sidetopics.Watcher.Statements.
 	Statements func(server, table string) (statements []sidetopics.Statement, made bool)
+	// ReadsStatements is sidetopics.Watcher.Reads.
+	ReadsStatements func(server string) bool
 	// Tables lists those of the pipeline that are known to have had a topic.
 	Tables func() []string
 	// Logged reports whether the control topic has had a message with an ID.
@@ -67,6 +69,9 @@ type Setup struct {
 	HoldsRows, CanReject bool
 	// SelectsRows is set for a sink that is a sinks.RowSelector.
 	SelectsRows bool
+	// HasSource is set where the source can be read, and Binary is the connector's binary.handling.mode.
+	HasSource bool
+	Binary    string
 }
 
 // Evidence is what decisions have needed so far. What is nil or false was not asked for.
@@ -166,7 +171,7 @@ func keepsFromReading(reason control.Reason) bool {
 
 // Report returns the wording of the table's messages, under one of its states.
 func (s *Setup) Report(state *catalog.State) report.Table {
-	return report.Table{Pipeline: s.Pipeline, Member: s.Member, Route: s.Route, Generation: state.Generation}
+	return report.Table{Pipeline: s.Pipeline, Member: s.Member, Route: s.Route, Generation: state.Generation, CanRepair: s.HasSource}
 }
 
 func (f Facts) report() report.Table { return f.Report(f.State) }

@@ -211,7 +211,7 @@ func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
 	topic := c.Seen.Record.Topic
 	adopted := c.Live[""] != nil && !c.State.Exists()
 	if adopted && f.Evidence.Counts[c.Live[""].Name] != 0 {
-		v.Next.AddUnlogged("the rows that it had when it was adopted")
+		v.Next.AddUnlogged(catalog.AdoptedRows)
 	}
 	switch {
 	case !v.Next.Exists():

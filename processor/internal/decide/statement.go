@@ -33,7 +33,7 @@ type statement struct {
 // statementsOf lists what is known to have been done to a stream's source table.
 func (f Facts) statementsOf(stream string, source catalog.Source) (all []statement) {
 	if source.Server == "" || !f.HoldsRows {
-		return nil
+		return f.observedRename(stream)
 	}
 	logged, _ := f.Statements(source.Server, source.Table())
 	for _, s := range logged {

@@ -88,8 +88,12 @@ func (s statement) moveDestination(event control.Message) Decision {
 	var as *sinks.Name
 	if s.Fate == sidetopics.Left {
 		database, table, _ := strings.Cut(s.Other, ".")
-		topic := s.State.Sources[s.stream].Server + "." + s.Other
-		name := catalog.Destination(s.PolicyOf(s.Other), catalog.SourceName{Database: database, Table: table, Topic: topic}, s.Dialect)
+		source := catalog.SourceName{Database: database, Table: table, Topic: s.State.Sources[s.stream].Server + "." + s.Other}
+		if s.isObserved() {
+			source.Database, source.Schema = s.State.Setup.Origin.Database, database
+			source.Topic = strings.TrimSuffix(s.stream, s.State.SourceTable(s.stream, "")) + s.Other
+		}
+		name := catalog.Destination(s.PolicyOf(s.Other), source, s.Dialect)
 		if s.Evidence.Tables == nil {
 			return needTables(map[string]sinks.Name{"heir": name})
 		}
@@ -118,6 +122,9 @@ func (s statement) moveDestination(event control.Message) Decision {
 func missingRows(from string) string {
 	return "the source has renamed " + from + " to it, and it lacks the rows that it had under that name"
 }
+
+// isObserved reports whether the statement stands for a change in PostgreSQL's catalog.
+func (s statement) isObserved() bool { return s.logged.Kind == schemas.PostgresPosition }
 
 // heir describes the table that takes a name: by its first record, or else as the name's last table was.
 func (s statement) heir() catalog.Sighting {
@@ -148,7 +155,8 @@ func (s statement) inherit() Decision {
 				old := s.Facts
 				old.State, old.Progress = peer.State, peer.Progress
 				left := old.nextStatement(stream, source)
-				coming = left != nil && left.logged.Compare(endOf(s.logged)) <= 0 && peer.State.Exists()
+				coming = left != nil && left.logged.Compare(endOf(s.logged)) <= 0 && peer.State.Exists() ||
+					s.isObserved() && s.mayWaitForPeers() // The old name's owner has yet to look at the catalog.
 			}
 		}
 	}
@@ -173,6 +181,9 @@ func (s statement) takeOver(b catalog.Bequest) Decision {
 		return s.orphaned()
 	}
 	next, steps := catalog.Inherit(c, b)
+	if s.isObserved() && Mirrors(s.Facts) {
+		next.Raise(catalog.Doubt{Text: "the source has renamed " + s.Other + " to it, and its catalog does not say just when"})
+	}
 	d := s.done(next, steps)
 	stream := d.Progress.Stream(order.TopicOf(s.stream))
 	stream.Epochs = b.Epochs

@@ -68,6 +68,7 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 	if !txn.Moves {
 		return true, nil
 	}
+	t.window.pass(t.store.Snapshot().Layout, txn)
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
 	if err := t.pipeline.Publisher.Publish(ctx, txn.Messages...); err != nil {

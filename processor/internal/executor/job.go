@@ -30,6 +30,8 @@ type Job struct {
 	onDone func()
 	// hasStatements is set once the DDL topics were read.
 	hasStatements bool
+	// glancedAt is the last record for which the source's catalog was looked at.
+	glancedAt control.Origin
 }
 
 // BatchJob returns the job of a source's batch. It keeps the batch's Done counts. It does no I/O, and any goroutine may call it.
@@ -176,6 +178,9 @@ func (j *Job) unblock(ctx context.Context, txn *assemble.Txn) (Outcome, error) {
 	t, blocker := j.table, txn.Blocker
 	if blocker.Fault != nil {
 		j.search = assemble.Search{} // after the stop, the warehouse is asked afresh
+	}
+	if changed, err := j.glance(ctx, blocker); changed || err != nil {
+		return Prepared, err
 	}
 	d, err := t.decideAndDo(ctx, inquiry{ask: func(f decide.Facts) decide.Decision {
 		// Even if nothing was committed, this has the blocker's schema ids, which must outlast a stop.

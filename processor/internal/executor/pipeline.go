@@ -31,7 +31,9 @@ type Pipeline struct {
 	Publisher   report.Publisher
 	DeadLetters sources.DeadLetters
 	SideTopics  *sidetopics.Watcher
-	OnCommit    func(Commit)
+	// Catalog is nil where there is no source to read.
+	Catalog  *Catalog
+	OnCommit func(Commit)
 	// MinSplit is the least number of records in a batch that is decoded ahead, or 0 for no batch.
 	MinSplit int
 }
@@ -53,7 +55,7 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 		Route: route, Policy: p.Policy.For(route.Table), PolicyHash: p.Policy.Hash(),
 		Dialect: p.Warehouse.Dialect(), HoldsRows: p.Warehouse.HoldsRows(), CanReject: p.DeadLetters != nil,
 		PolicyOf: p.Policy.For, ExcludesColumns: len(p.Policy.ExcludeColumns) > 0,
-		SelectsRows: p.Warehouse.SelectsRows(),
+		SelectsRows: p.Warehouse.SelectsRows(), HasSource: p.Catalog != nil, Binary: p.Binary,
 	}
 	if override, ok := p.Policy.Tables[route.Table]; ok {
 		setup.Override = &override
@@ -61,12 +63,16 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 	if !setup.HoldsRows {
 		setup.Policy.WriteMode = policy.Append // a handler gets each record, unfolded
 	}
-	decoder := decode.New(p.Registry, decode.Options{Policy: setup.Policy, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
+	decoder := p.decoder(setup.Policy)
 	return &Table{
 		OnHang:   func(error) {},
 		pipeline: p, setup: setup, policy: setup.PolicyUnder(nil), decoder: decoder, assembler: assemble.New(decoder),
 		store: p.Warehouse.Table(sinks.TableID{Pipeline: p.Name, Table: route.ID}),
 	}
+}
+
+func (p *Pipeline) decoder(of policy.Table) *decode.Decoder {
+	return decode.New(p.Registry, decode.Options{Policy: of, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
 }
 
 // stamped notes in the messages of an outbox how far the control topic has got. By

@@ -36,8 +36,13 @@ func (t *Table) readStatementsOf(ctx context.Context, server string) error {
 	return nil
 }
 
-// followsStatements reports whether a DDL topic may speak of the table.
+// followsStatements reports whether a DDL topic may speak of the table, or the source's catalog has in its place.
 func (t *Table) followsStatements() bool {
+	for _, o := range t.store.Snapshot().State.Observed {
+		if o.Rename != nil {
+			return true
+		}
+	}
 	for _, source := range t.store.Snapshot().State.Sources {
 		if source.Server != "" {
 			return true

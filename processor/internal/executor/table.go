@@ -26,7 +26,7 @@ import (
 	"github.com/driftgate/driftgate/sources"
 )
 
-// Table does the work of one table. But for Status, it is for one goroutine at a
+// Table does the work of one table. But for Status and Committed, it is for one goroutine at a
 // time. After an error from its work, Claim or Recover must come before any more.
 type Table struct {
 	// OnHang is told of a write that takes very long. It is called on another goroutine, and has returned before that write does.
@@ -49,6 +49,7 @@ type Table struct {
 	ahead   decodedAhead
 	pace    pace
 	reviews reviews
+	window  window
 	// verdict is the last applied change, until a handler has seen it.
 	verdict *control.Message
 
@@ -149,15 +150,37 @@ func (t *Table) Grant() (grant sources.Grant) {
 // Facts returns the table as it is committed, under the last orders. It does no I/O.
 func (t *Table) Facts() decide.Facts {
 	s := t.store.Snapshot()
-	facts := decide.Facts{
-		Setup: t.setup, Orders: t.orders, State: s.State, Progress: s.Progress, Live: s.Live, Emptied: s.Emptied,
-		DeadLetters: t.store.Notes().Total(), Logs: t.logs, LogsAt: t.logsAt, Now: time.Now(), Logged: t.pipeline.logged,
-		Tables: t.pipeline.tables, Statements: t.pipeline.SideTopics.Statements,
-	}
+	facts := t.factsOf(s)
+	facts.Orders = t.orders
+	facts.DeadLetters = t.store.Notes().Total()
+	facts.Logs = t.logs
+	facts.LogsAt = t.logsAt
 	if s.State.Rebuild != nil && s.State.Rebuild.FromSnapshot {
 		facts.Scans = t.pipeline.SideTopics.Scans(t.setup.Route.Table)
 	}
 	return facts
+}
+
+func (t *Table) factsOf(s store.Snapshot) decide.Facts {
+	return decide.Facts{
+		Setup: t.setup, State: s.State, Progress: s.Progress, Live: s.Live, Emptied: s.Emptied, Now: time.Now(), Logged: t.pipeline.logged,
+		Tables: t.pipeline.tables, Statements: t.pipeline.SideTopics.Statements, ReadsStatements: t.pipeline.SideTopics.Reads,
+	}
+}
+
+// Committed is Facts for any goroutine, with no logs and no count of dead letters. Its State is nil until the table was claimed or read.
+func (t *Table) Committed() decide.Facts {
+	facts := t.factsOf(t.store.Published())
+	t.pipeline.Publisher.Control.View(func(s *control.State) { facts.Orders = t.setup.OrdersIn(s, facts.Now) })
+	return facts
+}
+
+// Read brings a table that is not claimed up to date with the warehouse.
+func (t *Table) Read(ctx context.Context) error {
+	if err := t.store.Read(ctx); err != nil {
+		return err
+	}
+	return t.readStatements(ctx)
 }
 
 // basis returns what the next transaction is assembled on.

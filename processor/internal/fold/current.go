@@ -28,8 +28,8 @@ func (b *Batch) RowOf(binding *Binding, e *schemas.Event) (Row, error) {
 }
 
 // RowWithKey returns a row that has only a key, as Row.Key gave it. It reports false if the table's key has changed since.
-func (b *Batch) RowWithKey(key []string) (Row, bool) {
-	t := b.layout.main
+func (l *Layout) RowWithKey(key []string) (Row, bool) {
+	t := l.main
 	row := Row{t, make([]schemas.Value, len(t.columns))}
 	if len(key) != t.keys {
 		return row, false

@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/runner"
+	"github.com/driftgate/driftgate/processor/internal/steward"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -24,6 +25,7 @@ type Member struct {
 	control  *control.Follower
 	// topics is processor.Config.Topics.
 	topics  func(context.Context) ([]string, error)
+	steward *steward.Steward
 	outages *report.Outages
 	routes  sync.Map // of topic to routing
 
@@ -48,10 +50,10 @@ type routing struct {
 
 var _ sources.Ledger = (*Member)(nil)
 
-// New returns a member that does nothing until Start. topics may be nil.
-func New(pipeline *executor.Pipeline, topics func(context.Context) ([]string, error)) *Member {
+// New returns a member that does nothing until Start. topics and the steward may be nil.
+func New(pipeline *executor.Pipeline, topics func(context.Context) ([]string, error), steward *steward.Steward) *Member {
 	m := &Member{
-		pipeline: pipeline, control: pipeline.Publisher.Control, topics: topics,
+		pipeline: pipeline, control: pipeline.Publisher.Control, topics: topics, steward: steward,
 		wakes: make(chan struct{}, 1), runners: map[string]*runner.Runner{},
 	}
 	m.outages = report.NewOutages(pipeline.Publisher.Logger, m.wake)
@@ -66,6 +68,9 @@ func (m *Member) Start() {
 		m.workers.Go(m.attend)
 		m.workers.Go(func() { m.pipeline.SideTopics.Run(m.life, m.wakeRunners) })
 		m.workers.Go(m.keepSnapshots)
+		if m.steward != nil {
+			m.workers.Go(func() { m.steward.Run(m.life, m.owned) })
+		}
 	})
 }
 
@@ -165,6 +170,16 @@ func (m *Member) Statuses() map[string]*executor.Status {
 		}
 	}
 	return statuses
+}
+
+func (m *Member) owned() map[string]steward.Owner {
+	owned := map[string]steward.Owner{}
+	for id, r := range m.allRunners() {
+		if r.Owned() {
+			owned[id] = r
+		}
+	}
+	return owned
 }
 
 func (m *Member) allRunners() map[string]*runner.Runner {

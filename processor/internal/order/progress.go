@@ -30,6 +30,8 @@ type Progress struct {
 	Occupied bool `json:"occupied,omitempty"`
 	// SnapshotRows counts those that a rebuild from a snapshot has got. It is nil where they were not counted.
 	SnapshotRows *int `json:"snapshot_rows,omitempty"`
+	// Doubted is the Serial of the last write in which a record met a doubt that was open already.
+	Doubted int64 `json:"doubted,omitempty"`
 	// Streams has an entry for each topic that feeds the table.
 	Streams map[string]*Stream `json:"topics"`
 	Deletes Deletes            `json:"deletes,omitzero"`

@@ -20,6 +20,8 @@ type Track struct {
 	// Latest is the latest record that was written, and Truncated the latest truncate.
 	Latest    Mark `json:"latest,omitzero"`
 	Truncated Mark `json:"truncated,omitzero"`
+	// Kept is the latest truncate that was ignored, so that the rows from before it stay on purpose.
+	Kept Mark `json:"kept,omitzero"`
 	// Snapshot is where the last snapshot of the whole table began. Every row of it is there or later.
 	Snapshot Mark `json:"snapshot,omitzero"`
 	// InSnapshot is set while Latest is a row of a snapshot.

@@ -13,12 +13,18 @@ import (
 // doubt words a doubt with its ways out, the likeliest first.
 func (t Table) doubt(state *catalog.State, d catalog.Doubt) control.Doubt {
 	worded := control.Doubt{Summary: d.Text}
+	if last := state.Audit.Last; d.Text == catalog.Diverged.Text && last != nil {
+		worded.Summary += ": " + last.String()
+	}
 	if d.Advice != "" {
 		worded.Summary += "; " + d.Advice
 	}
 	accept := fmt.Sprintf("driftgate table accept %s %s", control.Quote(t.Pipeline), control.Quote(t.Route.ID))
 	offer := func(effect string, flags ...string) {
 		worded.Choices = append(worded.Choices, control.Choice{Command: strings.Join(append([]string{accept}, flags...), " "), Effect: effect})
+	}
+	if t.CanRepair && !d.Standing {
+		worded.Choices = append(worded.Choices, t.offerRepair())
 	}
 	switch {
 	case d.Guess.Prune && strings.Contains(d.Text, "snapshot"):

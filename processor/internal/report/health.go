@@ -56,6 +56,7 @@ func (t Table) Status(state *catalog.State, progress *order.Progress, deadLetter
 			health.Snapshot = &control.SnapshotProgress{Rows: *progress.SnapshotRows, OldRows: rebuild.Snapshot.OldRows}
 		}
 	}
+	addAudit(health, state)
 	for _, d := range t.Decisions(state) {
 		health.Decisions = append(health.Decisions, d.Decision)
 	}

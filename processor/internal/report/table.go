@@ -22,6 +22,8 @@ type Table struct {
 	Route            policy.Route
 	// Generation is that of the table's state. A message is logged once in each.
 	Generation int
+	// CanRepair is set where the source can be read.
+	CanRepair bool
 }
 
 func digest(parts ...string) string {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/internal/retry"
+	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/executor"
 	"github.com/driftgate/driftgate/sources"
 )
@@ -36,6 +37,7 @@ type Runner struct {
 	deliveries   chan *delivery
 	wakes        chan struct{}
 	adoptions    chan struct{}
+	errands      chan *errand
 
 	owned atomic.Bool
 
@@ -44,6 +46,7 @@ type Runner struct {
 	// tenure is nil in the state unowned, and delivery while no message is in hand.
 	tenure   *tenure
 	delivery *delivery
+	errand   *errand
 	// flow counts the failures of claims and writes, and chores those of commands and swaps.
 	// A chore that keeps failing is thus tried again on a timer, and holds up no record.
 	flow, chores attempts
@@ -60,7 +63,7 @@ func New(life context.Context, table *executor.Table, hooks Hooks, logger *slog.
 	r := &Runner{
 		table: table, hooks: hooks, logger: logger, life: life, state: unowned,
 		acquisitions: make(chan *tenure), deliveries: make(chan *delivery),
-		wakes: make(chan struct{}, 1), adoptions: make(chan struct{}, 1),
+		wakes: make(chan struct{}, 1), adoptions: make(chan struct{}, 1), errands: make(chan *errand),
 		flow:   attempts{backoff: retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}},
 		chores: attempts{backoff: retry.Backoff{First: time.Second, Max: 5 * time.Second}},
 	}
@@ -70,6 +73,9 @@ func New(life context.Context, table *executor.Table, hooks Hooks, logger *slog.
 
 // Status is executor.Table.Status.
 func (r *Runner) Status() *executor.Status { return r.table.Status() }
+
+// Committed is executor.Table.Committed.
+func (r *Runner) Committed() decide.Facts { return r.table.Committed() }
 
 // Owned reports whether this member is the one to carry out the table's commands.
 func (r *Runner) Owned() bool { return r.owned.Load() }
@@ -118,14 +124,16 @@ func (r *Runner) Run() {
 		}
 		r.fire(e)
 		r.showOutage()
+		r.declineErrand()
 		// Most tables wait for their next message, and need not wake at each control message.
-		if ready && r.delivery == nil && (r.state == flowing || r.state == unowned) {
+		if ready && r.delivery == nil && r.errand == nil && (r.state == flowing || r.state == unowned) {
 			changed = nil
 		}
 		r.receive(e != idle, changed)
 	}
 	r.lose(r.life.Err())
 	r.giveBack()
+	r.declineErrand()
 }
 
 // fire moves to the state that an event leads to.
@@ -203,7 +211,10 @@ var always = func() chan struct{} {
 func (r *Runner) receive(busy bool, ordersChanged <-chan struct{}) {
 	var atOnce, tenureEnded, deliveryEnded <-chan struct{}
 	var alarm <-chan time.Time
-	deliveries := r.deliveries
+	deliveries, errands := r.deliveries, r.errands
+	if r.errand != nil {
+		errands = nil
+	}
 	if busy {
 		atOnce = always
 	} else if !r.alarm.IsZero() {
@@ -225,6 +236,7 @@ func (r *Runner) receive(busy bool, ordersChanged <-chan struct{}) {
 		if r.delivery.batch != nil && (r.tenure == nil || !r.tenure.granted()) {
 			r.giveBack()
 		}
+	case r.errand = <-errands:
 	case <-r.wakes:
 	case <-ordersChanged:
 	case <-tenureEnded:

@@ -3,8 +3,10 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/executor"
 )
@@ -143,7 +145,7 @@ func (r *Runner) whileFlowing(orders decide.Orders) event {
 	case !decide.FitToWrite(r.table.Facts()):
 		return r.inspectAgain()
 	}
-	return first(r.review, r.swap, r.obey, r.answerSource, func() event { return r.doChores(orders) }, r.write, r.probe)
+	return first(r.review, r.swap, r.obey, r.runErrand, r.answerSource, func() event { return r.doChores(orders) }, r.write, r.probe)
 }
 
 func (r *Runner) whileStopped(orders decide.Orders) event {
@@ -153,7 +155,7 @@ func (r *Runner) whileStopped(orders decide.Orders) event {
 	case decide.AwaitsInspection(r.table.Facts()):
 		return r.inspectAgain()
 	}
-	return first(r.swap, r.answerSource, func() event { return r.doChores(orders) })
+	return first(r.swap, r.runErrand, r.answerSource, func() event { return r.doChores(orders) })
 }
 
 // answerSource gives the source what it waits for. A swap that is due goes first, so that a table is not shown as caught up before it.
@@ -256,7 +258,7 @@ func (r *Runner) swap() event {
 
 // doChores carries out the first of the table's commands that need not wait.
 func (r *Runner) doChores(orders decide.Orders) event {
-	if _, reviewDue := r.table.ReviewDue(); len(orders.Tasks) == 0 && !r.swapIsDue() && (!reviewDue || r.state != flowing) {
+	if _, reviewDue := r.table.ReviewDue(); !slices.ContainsFunc(orders.Tasks, isChore) && !r.swapIsDue() && (!reviewDue || r.state != flowing) {
 		r.chores.succeed()
 	}
 	if r.notYet(r.chores.next) {
@@ -280,6 +282,11 @@ func (r *Runner) doChores(orders decide.Orders) event {
 		}
 	}
 	return idle
+}
+
+// isChore is false for a task that the member's steward carries out.
+func isChore(task control.Task) bool {
+	return task.Command.Type != control.Verify || task.Command.Verification != nil
 }
 
 // sendBack makes the source list the partitions' ends, as the batch in hand may have been made before the resume.

@@ -83,6 +83,13 @@ func (w *Watcher) Sync(ctx context.Context, server string) error {
 	return nil
 }
 
+// Reads reports whether a connector's DDL topic was found and may be read. It does no I/O.
+func (w *Watcher) Reads(server string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.feeds, func(f *feed) bool { return f.topic == server && !f.unreadable.Load() })
+}
+
 // Statements returns what a connector's DDL topic has said of a table, given as
 // database.table, and whether it has shown the table being made. It does no I/O.
 func (w *Watcher) Statements(server, table string) (statements []Statement, made bool) {

@@ -7,12 +7,14 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
@@ -54,6 +56,8 @@ type Table struct {
 	snapshot  Snapshot
 	notes     *notes.Set
 	encoder   catalog.Encoder
+	// published is the snapshot, for other goroutines.
+	published atomic.Pointer[Snapshot]
 	// confirmed is the stored progress as the sink has it, and attempted that of the last write, whatever became of it.
 	confirmed, attempted []byte
 }
@@ -65,6 +69,11 @@ func (w *Warehouse) Table(id sinks.TableID) *Table {
 
 // Snapshot returns what is committed.
 func (t *Table) Snapshot() Snapshot { return t.snapshot }
+
+// Published is Snapshot for any goroutine. It may be one write behind.
+func (t *Table) Published() Snapshot { return *cmp.Or(t.published.Load(), &Snapshot{}) }
+
+func (t *Table) publish() { t.published.Store(new(t.snapshot)) }
 
 // Notes counts the committed notes. Only a Commit with changes to them writes to the set.
 func (t *Table) Notes() *notes.Set { return t.notes }
@@ -83,18 +92,9 @@ func (t *Table) Read(ctx context.Context) error {
 	return t.decode(ctx, findCheckpoint(all, t.lease.TableID))
 }
 
-// Peers reads the state and the progress of each other table of the pipeline, but for those of a later release.
+// Peers is Warehouse.Peers.
 func (t *Table) Peers(ctx context.Context) (map[string]Snapshot, error) {
-	all, err := t.warehouse.sink.Checkpoints(ctx, t.lease.Pipeline)
-	peers := map[string]Snapshot{}
-	for _, stored := range all {
-		state, stateErr := catalog.Decode(stored.State)
-		progress, progressErr := order.Decode(stored.Progress)
-		if stored.Table != t.lease.Table && stateErr == nil && progressErr == nil {
-			peers[stored.Table] = Snapshot{State: state, Progress: progress}
-		}
-	}
-	return peers, err
+	return t.warehouse.Peers(ctx, t.lease.TableID)
 }
 
 // Superseded reports whether another is known to have claimed the table since.
@@ -203,6 +203,7 @@ func (t *Table) layOut(live map[string]*sinks.Table) {
 	if layout, whole := fold.NewLayout(t.snapshot.State, live, t.warehouse.Dialect()); whole {
 		t.snapshot.Layout = layout
 	}
+	t.publish()
 }
 
 // Describe returns those of the named tables that exist, by child. Where the
@@ -257,6 +258,7 @@ func (t *Table) Alter(ctx context.Context, c Change) error {
 	}
 	t.snapshot.State = &state
 	t.snapshot.Progress = c.Progress
+	t.publish()
 	return nil
 }
 
@@ -298,6 +300,7 @@ func (t *Table) Commit(ctx context.Context, txn Transaction) (unavailable int, e
 	}
 	t.confirmed = t.attempted
 	t.snapshot.Progress = txn.To
+	t.publish()
 	t.notes.Apply(txn.Notes)
 	return unavailable, nil
 }

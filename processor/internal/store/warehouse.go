@@ -6,6 +6,7 @@ import (
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -48,6 +49,26 @@ func (w *Warehouse) Metered() bool {
 func (w *Warehouse) SelectsRows() bool {
 	_, ok := w.sink.(sinks.RowSelector)
 	return ok
+}
+
+// Peers reads the state and the progress of each table of a pipeline but one, and leaves out those of a later release.
+func (w *Warehouse) Peers(ctx context.Context, of sinks.TableID) (map[string]Snapshot, error) {
+	all, err := w.sink.Checkpoints(ctx, of.Pipeline)
+	peers := map[string]Snapshot{}
+	for _, stored := range all {
+		state, stateErr := catalog.Decode(stored.State)
+		progress, progressErr := order.Decode(stored.Progress)
+		if stored.Table != of.Table && stateErr == nil && progressErr == nil {
+			peers[stored.Table] = Snapshot{State: state, Progress: progress}
+		}
+	}
+	return peers, err
+}
+
+// Scanner returns the sink as a sinks.RowScanner, or nil.
+func (w *Warehouse) Scanner() sinks.RowScanner {
+	scanner, _ := w.sink.(sinks.RowScanner)
+	return scanner
 }
 
 // countRows is sinks.RowCounter's, or -1 where the sink cannot count, or not in the time that it has.
