@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"io"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -24,6 +25,15 @@ func (r *Rig) Command(code int, args ...string) (stdout, stderr string) {
 	got := cli.Main(ctx, append([]string{"-c", r.ConfigPath()}, args...), &out, &errOut)
 	require.Equal(r.T, code, got, "driftgate %s\n%s%s", strings.Join(args, " "), &out, &errOut)
 	return out.String(), errOut.String()
+}
+
+// Try runs driftgate, whatever its exit code.
+func (r *Rig) Try(args ...string) (stdout string, code int) {
+	ctx, cancel := context.WithTimeout(r.T.Context(), patience)
+	defer cancel()
+	var out bytes.Buffer
+	code = cli.Main(ctx, append([]string{"-c", r.ConfigPath()}, args...), &out, io.Discard)
+	return out.String(), code
 }
 
 // Resume runs `pipeline resume`, which must succeed.

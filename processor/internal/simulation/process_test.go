@@ -45,7 +45,7 @@ func (s *site) start(name string) *process {
 				s.note("a commit was decoded ahead")
 			}
 		},
-	}, nil)
+	}, nil, nil)
 	go func() {
 		defer close(p.ended)
 		defer stopFollowing()
