@@ -65,6 +65,10 @@ func (p *Pipeline) command(m Message) []Task {
 		return tasks
 	case Rebuild, Accept, Verify:
 		tasks := p.forTables(m, func(*Health) bool { return true })
+		if len(tasks) == 0 && m.Type == Verify && m.Table != "" {
+			// A table that has had no record has no status, and is the one most in need of a repair.
+			return []Task{{Command: m, Table: m.Table}}
+		}
 		if len(tasks) == 0 {
 			return settled(m, Refused, fmt.Sprintf("the pipeline has no table %s; `driftgate pipeline show` lists them", m.Table))
 		}

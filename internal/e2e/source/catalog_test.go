@@ -146,7 +146,7 @@ func TestRenameOnAnIdleTableStopsOnceWithTheRenameOffered(t *testing.T) {
 
 func TestRenamedTableTakesItsDestinationAlong(t *testing.T) {
 	s := onPostgres(t)
-	s.configure("exclude_columns: [public.people.city]")
+	s.configure("exclude_columns: {public.people: [city]}")
 	s.withPeople(3)
 	s.flows()
 	folk := people

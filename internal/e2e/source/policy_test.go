@@ -13,7 +13,7 @@ import (
 
 func TestExcludedColumnIsNeitherReadNorWritten(t *testing.T) {
 	s := onPostgres(t)
-	s.configure("exclude_columns: [public.people.city]")
+	s.configure("exclude_columns: {public.people: [city]}")
 	s.withPeople(5)
 	s.sql("REVOKE SELECT ON people FROM reader; GRANT SELECT (id, age) ON people TO reader")
 	s.flows()
