@@ -23,7 +23,7 @@ test-race: ## the race detector, on the packages that run goroutines and on the 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh
 	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest ./internal/testenv/stack
-	$(GOTESTSUM) --format testname -- -count 1 -tags stack ./sources/kafka -run RealKafka
+	$(GOTESTSUM) --format testname -- -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source -run "RealKafka|MySQLType"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh

@@ -69,6 +69,14 @@ groups:
           summary: "{{ $labels.table }} lacks rejected records"
           command: driftgate dlq list {{ $labels.pipeline }}
 
+      - alert: DriftgateDiverged
+        expr: max by (pipeline, table) (driftgate_table_state{state="diverged"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.table }} differs from its source"
+          command: driftgate verify {{ $labels.pipeline }} --table {{ $labels.table }} --repair
+
       - alert: DriftgateIncomplete
         expr: max by (pipeline, table) (driftgate_table_state{state="incomplete"})
         for: 1h

@@ -50,6 +50,18 @@ tests:
             exp_annotations: {summary: A connector of shop has stopped sending heartbeats, command: driftgate pipeline show shop}
       - {eval_time: 16m, alertname: DriftgateSourceSilent}
 
+  - name: a table that differs is an alert, unless a repair soon mends it
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_table_state{pipeline="shop", table="public.orders", state="diverged"}', values: 1x10}
+      - {series: 'driftgate_table_state{pipeline="shop", table="public.notes", state="diverged"}', values: 1 1 stale}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: DriftgateDiverged
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, table: public.orders}
+            exp_annotations: {summary: public.orders differs from its source, command: driftgate verify shop --table public.orders --repair}
+
   - name: retention warns while there is time
     interval: 1m
     input_series:

@@ -22,6 +22,8 @@ pipelines:
     # sink: {type: snowflake, account: myorg-myaccount, user: driftgate, database: raw, private_key: "${file:rsa_key.p8}"}
     # sink: {type: bigquery, project: my-project, location: EU}
     # flush_interval: 5m             # the default for those two, which bill by work
+    # source: {type: postgres, dsn: "${SOURCE_DSN}"}  # read only, for `driftgate verify`; or mysql
+    # verify: {every: 24h, repair: true}
 
     # pause applies added columns and wider types, and waits for you at any other change.
     # The other modes are ignore, fail, automate, merge, replace, permissive and strict.

@@ -27,6 +27,7 @@ func (d *demo) story(ctx context.Context) error {
 		}
 	}
 	if !d.KeepRunning {
+		fmt.Fprintln(d.Out, "\n`driftgate verify` makes such a comparison for your own tables, and mends them. It needs\na real PostgreSQL or MySQL as the source, so it is no part of this demo.")
 		fmt.Fprintln(d.Out, "\nTo try the commands yourself, run `"+program()+" demo --keep-running`.")
 	}
 	return nil

@@ -33,7 +33,7 @@ func changeUnderLoad(t *testing.T, src source) {
 	settings := src.connectorSettings(t, registry.URL())
 	src.runScript(t, "source.sql")
 	// As in the compose stack, driftgate may start before the topics exist.
-	gate := startDaemon(t, readFile(t, example, "driftgate.yaml"), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+	gate := startDaemon(t, readFile(t, example, "driftgate.yaml")+src.setting(), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 
 	t.Log("snapshot")
 	require.NoError(t, connect.Register(t.Context(), "shop", settings))
@@ -72,8 +72,12 @@ func changeUnderLoad(t *testing.T, src source) {
 	gate.resolve(drift{orders, "discount", "--drop discount"})
 	load.letRun(t)
 
+	t.Log("damage to the warehouse is found and mended")
+	requireDamageMended(t, gate, customers)
+
 	load.stop()
 	gate.awaitEqual(src.tables(t))
+	gate.verify(0)
 	t.Logf("equal after %d transactions", load.commits.Load())
 }
 

@@ -4,6 +4,7 @@ package stacktest
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -27,12 +28,17 @@ type source struct {
 	connector map[string]string
 	// scripts is a folder with this dialect's versions of the example's SQL files.
 	scripts string
+	// reader is the value of a pipeline's `source`.
+	reader string
 }
 
 func postgresSource(t *testing.T) source {
 	server := pgtest.Private(t, "wal_level=logical", "fsync=off")
+	db := openPostgres(t, server.DSN())
+	db.run(t, "CREATE ROLE reader LOGIN IN ROLE pg_read_all_data")
 	return source{
-		database:  openPostgres(t, server.DSN()),
+		database:  db,
+		reader:    fmt.Sprintf("{type: postgres, dsn: %q}", strings.Replace(server.DSN(), "postgres@", "reader@", 1)),
 		schema:    "public",
 		connector: map[string]string{"database.port": strconv.Itoa(server.Port())},
 		scripts:   example,
@@ -41,8 +47,12 @@ func postgresSource(t *testing.T) source {
 
 func mysqlSource(t *testing.T) source {
 	server := stack.NewMySQL(t)
-	openMySQL(t, server.DSN("")).run(t, "CREATE DATABASE store")
+	openMySQL(t, server.DSN("")).run(t, `CREATE DATABASE store;
+		CREATE USER reader;
+		GRANT SELECT ON store.* TO reader;
+		GRANT REPLICATION CLIENT ON *.* TO reader`)
 	return source{
+		reader:   fmt.Sprintf(`{type: mysql, dsn: "mysql://reader@127.0.0.1:%d/store"}`, server.Port()),
 		database: openMySQL(t, server.DSN("store")),
 		schema:   "store",
 		connector: map[string]string{

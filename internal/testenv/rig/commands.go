@@ -1,10 +1,10 @@
 package rig
 
 import (
-	"io"
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"slices"
 	"strings"
 
