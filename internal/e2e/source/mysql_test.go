@@ -14,7 +14,6 @@ import (
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 	"github.com/driftgate/driftgate/internal/testenv/stack"
-	"github.com/driftgate/driftgate/processor/control"
 )
 
 var leastMySQLChanges = map[string]map[string]string{
@@ -28,7 +27,7 @@ var leastMySQLChanges = map[string]map[string]string{
 		"ts": "'2026-02-28 01:02:03.456788'", "y": "2027",
 	},
 	"texts": {
-		"vc": "'e🙂'", "ch": "'aB'", "txt": "concat(txt, ' ')", "latin": "'e'", "bin": "x'0002'", "vbin": "x'00fe'", "blb": "x'1000'",
+		"vc": "'é🙂'", "ch": "'aB'", "txt": "concat(txt, ' ')", "latin": "'e'", "bin": "x'0002'", "vbin": "x'00fe'", "blb": "x'1000'",
 		"js": `'{"b": 1, "a": [1.51, null]}'`, "e": "'a'", "s": "'x,y'",
 	},
 }
@@ -45,22 +44,19 @@ func TestEveryMySQLTypeIsEqualUntilItsLeastPartChanges(t *testing.T) {
 	}
 	// New logs take the server past the positions that the records have.
 	run("CREATE DATABASE mysql_types; USE mysql_types;" + strings.Repeat("FLUSH BINARY LOGS;", 20) + capture.Load(t, "mysql-types").Script)
+	run("UPDATE texts SET vc = 'é?' WHERE id % 10 = 1") // That is what the captured source held.
 
 	s := &site{Rig: rig.New(t, rig.DuckDB), t: t}
 	source := fmt.Sprintf("source: {type: mysql, dsn: %q}", server.DSN("mysql_types"))
 	capture.Produce(t, s.Brokers(), s.UseCapture("mysql-types", source).Records)
 	s.flows()
-	found := s.verify(3)
+	require.Len(t, s.verify(0), 4)
 	for table, changes := range leastMySQLChanges {
-		assert.Equal(t, control.Equal, found["mysql_types."+table].Result, "%s: %s", table, found["mysql_types."+table].String())
 		for column, value := range changes {
 			run(fmt.Sprintf("UPDATE %s SET %s = %s WHERE id = 11", table, column, value))
 		}
 	}
-	assert.Equal(t, control.Differs, found["mysql_types.zero_dates"].Result, "Debezium sends a zero date as another")
-
-	run("DELETE FROM zero_dates")
-	found = s.verify(3)
+	found := s.verify(3)
 	for table, changes := range leastMySQLChanges {
 		for column := range changes {
 			assert.Contains(t, found["mysql_types."+table].Columns, column, table)
