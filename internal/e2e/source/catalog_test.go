@@ -30,7 +30,7 @@ func (s *site) awaitVouched() {
 }
 
 func (s *site) takeFirstOffer() control.Message {
-	s.awaitStatus("public.people", status.Paused)
+	s.awaitPeople(status.Paused)
 	stop := s.Stops(control.ReasonSchemaDrift)
 	s.Command(0, strings.Fields(stop.Choices[0].Command)[1:]...)
 	return stop
@@ -75,7 +75,7 @@ func TestPartitionThatIsEmptiedIsDivergedWithNoRepair(t *testing.T) {
 	})
 	assert.Empty(t, s.everInDoubt())
 	s.sql("TRUNCATE low")
-	assert.Equal(t, int64(1), s.awaitStatus("public.people", status.Diverged).Verification.Extra)
+	assert.Equal(t, int64(1), s.awaitPeople(status.Diverged).Verification.Extra)
 	assert.Len(t, s.Select(allPeople), 3)
 }
 
@@ -156,7 +156,7 @@ func TestRenamedTableTakesItsDestinationAlong(t *testing.T) {
 	assert.Contains(t, s.takeFirstOffer().Summary, "public.folk")
 	s.awaitSame("public.folk", "SELECT id, age FROM public.folk")
 	assert.Equal(t, "id|age", s.Rows("public.folk")[0])
-	s.awaitStatus("public.people", status.Running)
+	s.awaitPeople(status.Running)
 	require.Len(t, s.verify(0), 1)
 }
 
@@ -166,7 +166,7 @@ func TestDroppedTableIsADoubtAndIsNeverEmptied(t *testing.T) {
 	s.withPeople(3)
 	s.flows()
 	s.sql("DROP TABLE people")
-	assert.Contains(t, s.awaitStatus("public.people", status.Incomplete).Incomplete[0], "no longer has this table")
+	assert.Contains(t, s.awaitPeople(status.Incomplete).Incomplete[0], "no longer has this table")
 	s.verify(1, "--repair", "--force")
 	assert.Len(t, s.Select(allPeople), 3)
 	s.Command(0, "table", "accept", rig.Pipeline, "public.people")

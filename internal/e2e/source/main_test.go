@@ -214,8 +214,9 @@ func (s *site) table(name string) status.Table {
 	return status.Table{}
 }
 
-func (s *site) awaitStatus(name string, state status.State) status.Table {
+func (s *site) awaitPeople(state status.State) status.Table {
 	s.t.Helper()
+	const name = "public.people"
 	var table status.Table
 	s.Await(name+" to be "+string(state), func() bool { table = s.table(name); return table.Status == state })
 	return table

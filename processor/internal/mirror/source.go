@@ -90,7 +90,7 @@ func (p *Plan) ScanSource(ctx context.Context, segment Segment, pace Pace, visit
 			if key, sum, err = p.digestSource(s, row, key[:0], &arena, nil); err != nil {
 				scanned.Unkeyed++
 				scanned.Cause = err
-				return nil
+				return nil //nolint:nilerr // The other rows can still be compared.
 			}
 			return visit(key, sum)
 		})

@@ -93,7 +93,7 @@ func (s *Steward) prepare(ctx context.Context, owner Owner, job verify.Job) erro
 	}
 	f := owner.Committed()
 	if !f.State.Exists() || mirror.Obstacle(f) != nil {
-		return nil
+		return nil //nolint:nilerr // The comparison reports it.
 	}
 	looks, _, err := s.Verifier.Looks(ctx, f)
 	if err != nil {

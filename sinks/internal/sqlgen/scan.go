@@ -49,9 +49,9 @@ func AmongStage(scan sinks.Scan) *Stage {
 
 // Among is the condition that a scanned row has one of the keys of an AmongStage.
 func (b Builder) Among(load Load) string {
-	terms := make([]string, len(load.Stage.Fields))
-	for i, f := range load.Stage.Fields {
-		terms[i] = b.Scanned(load.Stage.Rows.Columns[f.Column].Name) + " = _dg_among." + f.Name()
+	terms := make([]string, len(load.Fields))
+	for i, f := range load.Fields {
+		terms[i] = b.Scanned(load.Rows.Columns[f.Column].Name) + " = _dg_among." + f.Name()
 	}
 	return "EXISTS (SELECT 1 FROM " + load.From + " AS _dg_among WHERE " + strings.Join(terms, " AND ") + ")"
 }
