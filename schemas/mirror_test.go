@@ -99,6 +99,7 @@ func TestShapeSurvivesItsConversion(t *testing.T) {
 		Nullable:  true,
 		Default:   new("0"),
 		StandIn:   true,
+		Masked:    true,
 		Labels:    "a,b",
 		Comment:   "Without tax.",
 	}
