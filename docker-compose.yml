@@ -24,6 +24,7 @@ services:
     volumes:
       - source:/var/lib/postgresql/data
       - ./examples/compose/source.sql:/docker-entrypoint-initdb.d/source.sql:ro
+      - ./examples/compose/reader.sql:/docker-entrypoint-initdb.d/reader.sql:ro
 
   warehouse:
     <<: *postgres
@@ -104,6 +105,7 @@ services:
     build: .
     environment:
       WAREHOUSE_DSN: postgres://postgres:postgres@warehouse:5432/postgres?sslmode=disable
+      SOURCE_DSN: postgres://reader:reader@source:5432/postgres?sslmode=disable
     volumes:
       - ./examples/compose/driftgate.yaml:/home/driftgate/driftgate.yaml:ro
     ports:

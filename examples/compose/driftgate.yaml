@@ -12,3 +12,4 @@ pipelines:
     sink:
       type: postgres
       dsn: "${WAREHOUSE_DSN}"
+    source: {type: postgres, dsn: "${SOURCE_DSN}"}

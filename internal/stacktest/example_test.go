@@ -18,7 +18,7 @@ func TestExampleWalkthrough(t *testing.T) {
 	src, kafka, registry := postgresSource(t), stack.NewKafka(t, stack.KafkaOptions{}), stack.NewRegistry(t)
 	connect := stack.NewConnect(t, kafka.Brokers(), stack.ConnectOptions{})
 	src.runScript(t, "source.sql")
-	gate := startDaemon(t, readFile(t, example, "driftgate.yaml"), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+	gate := startDaemon(t, src.config(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 	require.NoError(t, connect.Register(t.Context(), "shop", src.connectorSettings(t, registry.URL())))
 	shows := func(columns string, want ...string) {
 		t.Helper()
@@ -59,4 +59,12 @@ func TestExampleWalkthrough(t *testing.T) {
 	gate.awaitEqual(src.tables(t))
 	shows("status", "1 shipped", "2 new", "3 new", "4 new")
 	prints("(?s)'coupon' added.*'points' widened from int to bigint.*'discount' dropped", "events", "--type", "schema_drift")
+
+	gate.warehouse.run(t, "UPDATE orders SET total = 0 WHERE id = 2")
+	out, code, _ := gate.cli("verify", pipelineName)
+	require.Equal(t, exitPaused, code, "%s", out)
+	require.Regexp(t, "different +id=2 +total", string(out))
+	prints("diverged", "monitor")
+	prints("1 mended", "verify", pipelineName, "--repair")
+	gate.awaitEqual(src.tables(t))
 }

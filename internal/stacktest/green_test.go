@@ -41,7 +41,7 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 				l.create()
 			}
 			require.NoError(t, connect.Register(t.Context(), "shop", src.connectorSettings(t, registry.URL())))
-			gate := startDaemon(t, readFile(t, example, "driftgate.yaml"), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+			gate := startDaemon(t, sourcelessConfig(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 			gate.catchUp(src, 0)
 			for _, l := range lives[snapshotted:] {
 				l.create()

@@ -33,7 +33,7 @@ func changeUnderLoad(t *testing.T, src source) {
 	settings := src.connectorSettings(t, registry.URL())
 	src.runScript(t, "source.sql")
 	// As in the compose stack, driftgate may start before the topics exist.
-	gate := startDaemon(t, readFile(t, example, "driftgate.yaml")+src.setting(), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+	gate := startDaemon(t, src.config(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 
 	t.Log("snapshot")
 	require.NoError(t, connect.Register(t.Context(), "shop", settings))

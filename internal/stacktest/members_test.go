@@ -22,7 +22,7 @@ func TestThreeMembersStayPausedThroughARollingRestart(t *testing.T) {
 	t.Parallel()
 	kafka, c := stack.NewKafka(t, stack.KafkaOptions{}), capture.Load(t, "pg-shop")
 	c.CreateTopics(t, kafka.Brokers())
-	config := strings.Replace(readFile(t, example, "driftgate.yaml"), `'shop\..+\..+'`, `'pg_\w+\..+\..+'`, 1)
+	config := strings.Replace(sourcelessConfig(t), `'shop\..+\..+'`, `'pg_\w+\..+\..+'`, 1)
 	gate := startDaemon(t, config, kafka.Brokers()[0], c.Registry(t))
 	members := []*child.Process{gate.process, gate.addMember(), gate.addMember()}
 	gate.awaitOneTableEach(3)

@@ -24,7 +24,7 @@ func TestRebuildFromASnapshotSwapsByItself(t *testing.T) {
 	src.runScript(t, "source.sql")
 	src.run(t, `CREATE TABLE debezium_signal (id text PRIMARY KEY, type text NOT NULL, data text);
 		INSERT INTO customers SELECT n, n || '@example.com' FROM generate_series(10, 500) n`)
-	config := readFile(t, example, "driftgate.yaml") + "    debezium: {notification_topic: shop.notifications}\n"
+	config := sourcelessConfig(t) + "    debezium: {notification_topic: shop.notifications}\n"
 	gate := startDaemon(t, config, kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 	require.NoError(t, connect.Register(t.Context(), "shop", settings))
 	gate.awaitEqual(src.tables(t))

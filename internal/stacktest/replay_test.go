@@ -31,7 +31,7 @@ func TestCapturesThroughRealKafka(t *testing.T) {
 			capture.Produce(t, kafka.Brokers(), c.Records)
 
 			const pattern = `'shop\..+\..+'`
-			config := readFile(t, example, "driftgate.yaml")
+			config := sourcelessConfig(t)
 			require.Contains(t, config, pattern)
 			config = strings.Replace(config, pattern, `'pg_\w+\..+\..+'`, 1)
 			gate := startDaemon(t, config, kafka.Brokers()[0], c.Registry(t))

@@ -35,7 +35,7 @@ type source struct {
 func postgresSource(t *testing.T) source {
 	server := pgtest.Private(t, "wal_level=logical", "fsync=off")
 	db := openPostgres(t, server.DSN())
-	db.run(t, "CREATE ROLE reader LOGIN IN ROLE pg_read_all_data")
+	db.run(t, readFile(t, example, "reader.sql"))
 	return source{
 		database:  db,
 		reader:    fmt.Sprintf("{type: postgres, dsn: %q}", strings.Replace(server.DSN(), "postgres@", "reader@", 1)),
@@ -68,6 +68,18 @@ func mysqlSource(t *testing.T) source {
 		},
 		scripts: "testdata/mysql",
 	}
+}
+
+// sourcelessConfig returns the example's without its last line, so that driftgate goes by Kafka alone.
+func sourcelessConfig(t *testing.T) string {
+	config, _, found := strings.Cut(readFile(t, example, "driftgate.yaml"), "    source: ")
+	require.True(t, found)
+	return config
+}
+
+// config returns the example's, pointed at this source.
+func (s source) config(t *testing.T) string {
+	return sourcelessConfig(t) + "    source: " + s.reader + "\n"
 }
 
 // runScript runs a file of the example, or this dialect's version of it.

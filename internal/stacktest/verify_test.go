@@ -12,9 +12,6 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 )
 
-// setting gives a pipeline this source, to be read by a role that can do nothing else.
-func (s source) setting() string { return fmt.Sprintf("    source: %s\n", s.reader) }
-
 // verify requires an exit code, and returns each table's result.
 func (d *daemon) verify(code int, flags ...string) map[string]control.Verification {
 	d.t.Helper()
