@@ -2,6 +2,9 @@ GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 # The cloud sinks' clients are most of what is compiled and linked. Their own packages are tested all the same.
 LEAN := -tags nobigquery,nosnowflake
+# `make lint` vets all code once. `go test` would do it again for each set of tags.
+BY_PACKAGE := $(GOTESTSUM) --format pkgname -- -vet=off
+BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off
 
 .PHONY: build demo test test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
 
@@ -12,33 +15,33 @@ demo: build ## the whole story, with nothing else to install
 	@bin/driftgate demo $(ARGS)
 
 test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
-	$(GOTESTSUM) --format pkgname -- $(LEAN) -timeout 15m -p 3 -parallel 4 ./...
+	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 ./...
 	@echo "Left out: the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
 
 test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
-	$(GOTESTSUM) --format pkgname -- $(LEAN) -race -short -timeout 15m -parallel 4 \
+	$(BY_PACKAGE) $(LEAN) -race -short -timeout 15m -parallel 4 \
 		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
 		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh
-	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest ./internal/testenv/stack
-	$(GOTESTSUM) --format testname -- -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source -run "RealKafka|MySQLType"
+	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest ./internal/testenv/stack
+	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source -run "RealKafka|MySQLType"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh
-	$(GOTESTSUM) --format pkgname -- -count 1 -timeout 15m -tags warehouses ./sinks/bigquery ./sinks/snowflake ./internal/e2e/warehouses
+	$(BY_PACKAGE) -count 1 -timeout 15m -tags warehouses ./sinks/bigquery ./sinks/snowflake ./internal/e2e/warehouses
 
 test-release: ## go install, the archive and the library, from a clone of HEAD
 	go mod graph >/dev/null # fetches the go.mod files that a user of the library needs
-	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -tags release ./internal/e2e/release
+	$(BY_TEST) -count 1 -timeout 15m -tags release ./internal/e2e/release
 
 test-compat: ## the Go API, the commands and the stored data of the last release, against the working tree
-	$(GOTESTSUM) --format testname -- -count 1 -timeout 15m -parallel 4 -tags compat ./internal/e2e/compat
+	$(BY_TEST) -count 1 -timeout 15m -parallel 4 -tags compat ./internal/e2e/compat
 
 chaos: ## a short fault campaign; ARGS="-faults 200 -seed 2" runs a longer one
 	scripts/install-stack.sh
-	go test -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
+	go test -vet=off -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
 
 bench: ## about 20 minutes; ARGS="-bench Gate -rounds 1" runs less
 	scripts/install-stack.sh
