@@ -99,6 +99,9 @@ func testScanTypes(f *fixture) {
 	var columns []sinks.Column
 	var samples [][]string
 	for i, s := range typeSamples(f.config.Capabilities) {
+		if _, unwritable := f.config.Skip["Types/"+s.t.String()]; unwritable {
+			continue
+		}
 		columns = append(columns, f.column(fmt.Sprint("c", i), s.t))
 		samples = append(samples, s.cells)
 	}
