@@ -9,6 +9,7 @@ import (
 
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
+	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 
 // lookupKeys is as many as the optimizer takes for ranges of an index, within its default memory.
@@ -16,7 +17,8 @@ const lookupKeys = 500
 
 // Read implements database.Database.
 func (s *Source) Read(ctx context.Context, q database.Query, visit func([]schemas.Value) error) (err error) {
-	take := parsing(q.Columns, visit)
+	parse := textrow.Parsing[sql.RawBytes](q.Columns, newParser, visit)
+	take := func(_ []string, cells []sql.RawBytes) error { return parse(cells) }
 	if q.Among == nil {
 		var st statement
 		query := st.page(q)
@@ -33,26 +35,6 @@ func (s *Source) Read(ctx context.Context, q database.Query, visit func([]schema
 		return fmt.Errorf("the source's account may not read %s; run there: %s", q.Table, s.grant(ctx, "SELECT ON "+nameOf(q.Table)))
 	}
 	return err
-}
-
-func parsing(columns []database.Column, visit func([]schemas.Value) error) func([]string, []sql.RawBytes) error {
-	var arena schemas.Arena
-	values, parsers := make([]schemas.Value, len(columns)), make([]parser, len(columns))
-	for i, c := range columns {
-		parsers[i] = newParser(c)
-	}
-	return func(_ []string, cells []sql.RawBytes) (err error) {
-		arena.Reset()
-		for i, cell := range cells {
-			if values[i] = (schemas.Value{}); cell == nil {
-				continue
-			}
-			if values[i], err = parsers[i](cell, &arena); err != nil {
-				return fmt.Errorf("the source's column %q: %w", columns[i].Name, err)
-			}
-		}
-		return visit(values)
-	}
 }
 
 // statement gathers the arguments of one, in the order of its text.

@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
 	"github.com/driftgate/driftgate/sources/internal/jsonform"
+	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 
 // integerBits has what holds each integer type, with a sign and without.
@@ -71,10 +72,7 @@ func typeOf(row map[string]string) schemas.Type {
 	return schemas.Type{Kind: kinds[base], Scale: number(row["scale"])}
 }
 
-// parser reads what the driver gives for a value. Its errors never quote that.
-type parser func(text []byte, arena *schemas.Arena) (schemas.Value, error)
-
-func newParser(c database.Column) parser {
+func newParser(c database.Column) textrow.Parser {
 	base, _, _ := strings.Cut(c.Native, " ")
 	switch kind := c.Type.Kind; {
 	case slices.Contains(geometries, base):
@@ -96,7 +94,7 @@ func newParser(c database.Column) parser {
 }
 
 // geometryParser reads MySQL's own form: an srid, and then well-known binary.
-func geometryParser(point bool) parser {
+func geometryParser(point bool) textrow.Parser {
 	const sridBytes, pointBytes = 4, 25
 	return func(raw []byte, _ *schemas.Arena) (schemas.Value, error) {
 		switch {
@@ -119,7 +117,7 @@ func parseDuration(text []byte, _ *schemas.Arena) (schemas.Value, error) {
 }
 
 // dateParser takes a zero date, which no warehouse holds, as Debezium does: for NULL or, where that cannot be, for 1970.
-func dateParser(c database.Column) parser {
+func dateParser(c database.Column) textrow.Parser {
 	t := c.Type
 	if t.Kind == schemas.TimestampTZ { // The session's zone is UTC.
 		t.Kind = schemas.Timestamp

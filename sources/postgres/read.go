@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
+	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 
 // lookupKeys is as many as one statement plans quickly.
@@ -23,7 +24,7 @@ const insufficientPrivilege = "42501"
 
 // Read implements database.Database.
 func (s *Source) Read(ctx context.Context, q database.Query, visit func([]schemas.Value) error) (err error) {
-	take := parsing(q.Columns, visit)
+	take := textrow.Parsing[[]byte](q.Columns, newParser, visit)
 	if q.Among == nil {
 		var st statement
 		query := st.page(q)
@@ -55,26 +56,6 @@ func (s *Source) grant(t *database.Table) string {
 }
 
 func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
-
-func parsing(columns []database.Column, visit func([]schemas.Value) error) func([][]byte) error {
-	var arena schemas.Arena
-	values, parsers := make([]schemas.Value, len(columns)), make([]parser, len(columns))
-	for i, c := range columns {
-		parsers[i] = newParser(c)
-	}
-	return func(cells [][]byte) (err error) {
-		arena.Reset()
-		for i, cell := range cells {
-			if values[i] = (schemas.Value{}); cell == nil {
-				continue
-			}
-			if values[i], err = parsers[i](cell, &arena); err != nil {
-				return fmt.Errorf("the source's column %q: %w", columns[i].Name, err)
-			}
-		}
-		return visit(values)
-	}
-}
 
 // statement gathers the arguments of one. The server gives each the type of the column that it meets.
 type statement struct{ args []string }

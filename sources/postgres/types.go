@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
 	"github.com/driftgate/driftgate/sources/internal/jsonform"
+	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 
 var fixedTypes = map[string]schemas.Type{
@@ -56,10 +57,7 @@ func typeOf(name string, modifier int) schemas.Type {
 	return fixedTypes[name]
 }
 
-// parser reads the text that the server prints for a value. Its errors never quote that.
-type parser func(text []byte, arena *schemas.Arena) (schemas.Value, error)
-
-func newParser(c database.Column) parser {
+func newParser(c database.Column) textrow.Parser {
 	switch {
 	case c.Element != nil:
 		return arrayParser(*c.Element, newParser(database.Column{Type: *c.Element, Native: c.Native[:len(c.Native)-len("[]")]}))
@@ -79,7 +77,7 @@ func parsePoint(text []byte, _ *schemas.Arena) (schemas.Value, error) {
 	return schemas.BytesValue(jsonform.Point(p.P.X, p.P.Y, 0)), nil
 }
 
-func arrayParser(element schemas.Type, parse parser) parser {
+func arrayParser(element schemas.Type, parse textrow.Parser) textrow.Parser {
 	types := pgtype.NewMap()
 	return func(text []byte, arena *schemas.Arena) (schemas.Value, error) {
 		var array pgtype.Array[*string]
