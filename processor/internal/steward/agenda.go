@@ -178,7 +178,5 @@ func (a *agenda) vouch(ctx context.Context, owner Owner) error {
 	if err != nil || identity == "" {
 		return err
 	}
-	return decideOn(ctx, owner, func(f decide.Facts) decide.Decision {
-		return decide.Audit(f, func(audit *catalog.Audit) { audit.Trusted = identity })
-	})
+	return audit(ctx, owner, func(stored *catalog.Audit) { stored.Trusted = identity })
 }
