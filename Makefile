@@ -25,8 +25,8 @@ test-race: ## the race detector, on the packages that run goroutines and on the 
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh
-	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest ./internal/testenv/stack
-	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source -run "RealKafka|MySQLType"
+	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest
+	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source -run "RealKafka|MySQL"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh
@@ -44,7 +44,7 @@ chaos: ## a short fault campaign; ARGS="-faults 200 -seed 2" runs a longer one
 	go test -vet=off -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
 
 bench: ## about 20 minutes; ARGS="-bench Gate -rounds 1" runs less
-	scripts/install-stack.sh
+	scripts/install-stack.sh peers
 	go test -tags stack ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(ARGS)
 
 lint: export GOGC = 400

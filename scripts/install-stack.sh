@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs what the stack tests and the benchmark run as plain processes: Kafka,
-# Kafka Connect with its plugins, MySQL and Docker Compose. A second run fetches
-# only what is missing or has changed here.
+# Installs what the stack tests run as plain processes: Kafka, Kafka Connect with
+# its plugins, MySQL and Docker Compose. With the argument `peers` it adds what the
+# benchmark compares with. A second run fetches only what is missing or has changed here.
 #
 # DRIFTGATE_STACK sets the folder. KAFKA_VERSION, DEBEZIUM_VERSION and
 # APICURIO_VERSION choose other releases.
@@ -97,10 +97,13 @@ part kafka jars none \
   org.apache.logging.log4j:{log4j-slf4j-impl,log4j-core}:$log4j
 part plugins/debezium jars $connect_groups io.debezium:debezium-connector-{postgres,mysql}:$debezium
 part plugins/apicurio jars $connect_groups io.apicurio:apicurio-registry-utils-converter:$apicurio
-part plugins/jdbc-sink jars_with_pool $connect_groups,com.fasterxml.jackson \
-  io.debezium:debezium-connector-jdbc:$jdbc_sink:org.hibernate.orm:hibernate-agroal \
-  org.hibernate.orm:hibernate-c3p0:$hibernate
 part mysql conda_package mysql-server=$mysql
 part compose conda_package docker-compose
+if [ "${1:-}" = peers ]; then
+  part plugins/jdbc-sink jars_with_pool $connect_groups,com.fasterxml.jackson \
+    io.debezium:debezium-connector-jdbc:$jdbc_sink:org.hibernate.orm:hibernate-agroal \
+    org.hibernate.orm:hibernate-c3p0:$hibernate
+  "$(dirname "$0")/python-env.sh" "$root/reladiff" reladiff==0.6.0 psycopg2-binary
+fi
 
 echo "install-stack: ready in $root" >&2

@@ -110,7 +110,7 @@ func sideBySide(contestants ...func() float64) []float64 {
 	}
 	medians := make([]float64, len(runs))
 	for i, rates := range runs {
-		fmt.Printf("    contestant %d: %.0f\n", i+1, rates)
+		fmt.Printf("    contestant %d: %.1f\n", i+1, rates)
 		medians[i] = percentile(rates, 50)
 	}
 	return medians

@@ -9,8 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -90,18 +90,20 @@ func run(b *testing.B, program, configPath string) (stop func() float64) {
 	cmd.Stderr = os.Stderr
 	require.NoError(b, cmd.Start())
 	return func() float64 {
-		peak := peakMemory(b, cmd.Process.Pid)
+		peak := peakMemory(cmd.Process.Pid)
+		require.Positive(b, peak)
 		require.NoError(b, cmd.Process.Signal(os.Interrupt))
 		require.NoError(b, cmd.Wait())
 		return peak
 	}
 }
 
-func peakMemory(b *testing.B, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(b, err)
-	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)
-	require.NoError(b, err)
+// peakMemory is in MB, and is 0 for a process that has ended.
+func peakMemory(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes * 1024 / 1e6
 }
 

@@ -112,7 +112,7 @@ func (s *site) jdbcSink(b *testing.B, w *workload) (rate, peak float64) {
 		return db.query(fmt.Sprintf("SELECT count(*) FROM t0 WHERE id >= %d", len(w.lastSeq[0])-partitions)) == fmt.Sprint(partitions)
 	})
 	w.verify(b, db.query)
-	return float64(len(w.ids)) / ended.Sub(began).Seconds(), peakMemory(b, connect.Pid())
+	return float64(len(w.ids)) / ended.Sub(began).Seconds(), peakMemory(connect.Pid())
 }
 
 func BenchmarkPostgres(b *testing.B) {

@@ -27,7 +27,7 @@ type composeService struct {
 
 func TestComposeFileIsSound(t *testing.T) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), stack.ComposeProgram(t), "--profile", "*", "config", "--format", "json")
+	cmd := exec.CommandContext(t.Context(), stack.Program(t, "compose", "docker-compose"), "--profile", "*", "config", "--format", "json")
 	cmd.Dir, cmd.Stderr = repository, &stderr
 	out, err := cmd.Output()
 	require.NoError(t, err, stderr.String())

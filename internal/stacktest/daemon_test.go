@@ -35,11 +35,12 @@ type daemon struct {
 
 // pipeline is one entry of `driftgate monitor --json`.
 type pipeline struct {
-	Name, Status string
-	Lag          int64
-	Stops        []stop
-	Members      []struct{ Name string }
-	Tables       []table
+	Name, Status   string
+	Lag            int64
+	Stops          []stop
+	QueuedCommands int `json:"queued_commands"`
+	Members        []struct{ Name string }
+	Tables         []table
 }
 
 type table struct {
@@ -66,8 +67,7 @@ func startDaemon(t *testing.T, config, broker, registryURL string) *daemon {
 	d.env = append(os.Environ(), "KAFKA_BROKER="+broker, "REGISTRY_URL="+registryURL, "HTTP_ADDRESS="+child.Address(port), "WAREHOUSE_DSN="+dsn)
 	require.NoError(t, os.WriteFile(d.config, []byte(config), 0o600))
 
-	d.process, err = child.Start(d.command(context.Background(), "run"), filepath.Join(dir, "log"), syscall.SIGTERM)
-	require.NoError(t, err)
+	d.start()
 	t.Cleanup(func() {
 		d.process.Stop()
 		if t.Failed() {
@@ -75,6 +75,18 @@ func startDaemon(t *testing.T, config, broker, registryURL string) *daemon {
 		}
 	})
 	return d
+}
+
+func (d *daemon) start() {
+	var err error
+	d.process, err = child.Start(d.command(context.Background(), "run"), filepath.Join(filepath.Dir(d.config), "log"), syscall.SIGTERM)
+	require.NoError(d.t, err)
+}
+
+// crash kills the process, and starts another.
+func (d *daemon) crash() {
+	d.process.Signal(syscall.SIGKILL)
+	d.start()
 }
 
 func (d *daemon) command(ctx context.Context, args ...string) *exec.Cmd {

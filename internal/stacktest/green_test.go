@@ -3,6 +3,7 @@
 package stacktest
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,6 +24,7 @@ var (
 	migratedTables = flag.Int("tables", 16, "how many tables get migrations, in each database")
 )
 
+// Two daemons read the same records. One goes by Kafka alone, and may be in doubt. The other has the source, and must end equal and green.
 func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T) source{"postgres": postgresSource, "mysql": mysqlSource} {
@@ -31,10 +33,11 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 			src, random := open(t), rand.New(rand.NewPCG(*migrationSeed, 0))
 			kafka, registry := stack.NewKafka(t, stack.KafkaOptions{}), stack.NewRegistry(t)
 			connect := stack.NewConnect(t, kafka.Brokers(), stack.ConnectOptions{})
+			src.SetMaxOpenConns(1) // A session's settings then last.
 			src.run(t, "CREATE TABLE marks (id int PRIMARY KEY)")
 			lives := make([]*life, *migratedTables)
 			for i := range lives {
-				lives[i] = &life{t: t, src: src, random: random, name: fmt.Sprint("t", i), harmless: true, spared: i%2 == 0}
+				lives[i] = &life{t: t, src: src, random: random, name: fmt.Sprint("t", i), harmless: true, spared: i%4 < 2, stealthy: i%4 == 3}
 			}
 			snapshotted := len(lives) * 3 / 4
 			for _, l := range lives[:snapshotted] {
@@ -42,7 +45,14 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 			}
 			require.NoError(t, connect.Register(t.Context(), "shop", src.connectorSettings(t, registry.URL())))
 			gate := startDaemon(t, sourcelessConfig(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
-			gate.catchUp(src, 0)
+			healer := startDaemon(t, healingConfig(t, src), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+			catchUp := func(mark int) {
+				src.run(t, fmt.Sprintf("INSERT INTO marks VALUES (%d)", mark))
+				gate.catchUp(src, mark)
+				healer.catchUp(src, mark)
+			}
+			catchUp(0)
+			healer.verify(0) // Until a source is seen to fit, one in which every row has changed is taken for the wrong one.
 			for _, l := range lives[snapshotted:] {
 				l.create()
 			}
@@ -50,13 +60,14 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 				l.write()
 			}
 			for round := 1; round <= rounds; round++ {
-				gate.catchUp(src, round) // PostgreSQL's connector describes a table as it is when it reads the record.
+				catchUp(round) // PostgreSQL's connector describes a table as it is when it reads the record.
 				for _, l := range lives {
 					l.change()
 				}
 			}
-			gate.catchUp(src, rounds+1)
-			gate.checkLives(lives)
+			catchUp(rounds + 1)
+			gate.checkLives(slices.DeleteFunc(slices.Clone(lives), func(l *life) bool { return l.stealthy }))
+			healer.awaitHealed(lives)
 		})
 	}
 }
@@ -64,14 +75,10 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 // catchUp takes the first offer of each stop, until all that the source has done is written.
 func (d *daemon) catchUp(src source, mark int) {
 	d.t.Helper()
-	src.run(d.t, fmt.Sprintf("INSERT INTO marks VALUES (%d)", mark))
 	quiet := 0
 	await(d.t, "the pipeline to catch up", func() error {
 		p, err := d.monitor()
-		for _, stop := range p.Stops {
-			out, code, err := d.cli(strings.Fields(stop.Choices[0].Command)[1:]...)
-			require.Zero(d.t, code, "the first offer does not work: %v\n%s", err, out)
-		}
+		d.takeFirstOffers(p)
 		marks, _ := d.warehouse.rows(d.t.Context(), fmt.Sprintf("SELECT 1 FROM %s.marks WHERE id = %d", src.schema, mark))
 		unowned := slices.ContainsFunc(p.Tables, func(t table) bool { return t.Member == "" })
 		if quiet++; err != nil || len(marks) == 0 || len(p.Stops) > 0 || p.Lag > 0 || unowned {
@@ -84,12 +91,46 @@ func (d *daemon) catchUp(src source, mark int) {
 	})
 }
 
+func (d *daemon) takeFirstOffers(p pipeline) {
+	for _, stop := range p.Stops {
+		out, code, err := d.cli(strings.Fields(stop.Choices[0].Command)[1:]...)
+		require.Zero(d.t, code, "the first offer does not work: %v\n%s", err, out)
+	}
+}
+
+// healingConfig is for a daemon that shares nothing with another on the same broker. It has no schedule, so only a doubt makes it compare.
+func healingConfig(t *testing.T, src source) string {
+	return "control_topic: healer.control\n" + src.config(t) + "    group: healer\n    dead_letter_topic: healer.dlq\n    verify: {repair: true}\n"
+}
+
+// awaitHealed waits until each table is green and equal, and the pipeline with them.
+func (d *daemon) awaitHealed(lives []*life) {
+	await(d.t, "every table to be equal and green", func() error {
+		p, err := d.monitor()
+		d.takeFirstOffers(p)
+		for _, l := range lives {
+			if at := slices.IndexFunc(p.Tables, func(t table) bool { return t.Name == l.qualified() }); at < 0 {
+				err = errors.Join(err, fmt.Errorf("%s is not listed; %s", l.name, l.told()))
+			} else if differs := d.difference(l); differs != nil || p.Tables[at].Status != "running" {
+				err = errors.Join(err, fmt.Errorf("%+v: %w; %s", p.Tables[at], differs, l.told()))
+			}
+		}
+		return err
+	})
+}
+
+func (d *daemon) difference(l *life) error {
+	want, wantErr := l.src.read(d.t.Context(), l.qualified())
+	got, gotErr := d.warehouse.read(d.t.Context(), l.qualified())
+	return cmp.Or(wantErr, gotErr, compare(want, withColumnsOf(got, want)))
+}
+
 func (d *daemon) checkLives(lives []*life) {
 	p, err := d.monitor()
 	require.NoError(d.t, err)
 	green := 0
 	for _, l := range lives {
-		name, story := l.src.schema+"."+l.name, fmt.Sprintf("seed %d:\n%s", *migrationSeed, strings.Join(l.story, "\n"))
+		name, story := l.qualified(), l.told()
 		at := slices.IndexFunc(p.Tables, func(t table) bool { return t.Name == name })
 		require.GreaterOrEqual(d.t, at, 0, "%s is not listed; %s", name, story)
 		if shown := p.Tables[at]; shown.Status != "running" {
@@ -97,10 +138,7 @@ func (d *daemon) checkLives(lives []*life) {
 			continue
 		}
 		green++
-		want, wantErr := l.src.read(d.t.Context(), name)
-		got, gotErr := d.warehouse.read(d.t.Context(), name)
-		require.NoError(d.t, errors.Join(wantErr, gotErr), story)
-		assert.NoError(d.t, compare(want, withColumnsOf(got, want)), "%s is green; %s", name, story)
+		assert.NoError(d.t, d.difference(l), "%s is green; %s", name, story)
 	}
 	d.t.Logf("%d of %d tables are green", green, len(lives))
 	assert.Positive(d.t, green)

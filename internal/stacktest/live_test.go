@@ -75,6 +75,9 @@ func changeUnderLoad(t *testing.T, src source) {
 	t.Log("damage to the warehouse is found and mended")
 	requireDamageMended(t, gate, customers)
 
+	t.Log("a repair of rows that are changing outlives a kill -9")
+	repairThroughAKill(t, gate, orders)
+
 	load.stop()
 	gate.awaitEqual(src.tables(t))
 	gate.verify(0)

@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// life is one source table under seeded changes. Each migration is followed by a write, as
-// nothing on the wire shows one before that. docs/tables.md lists what else is left out here.
+// life is one source table under seeded changes. Unless it is stealthy, each migration is followed by a write, as
+// nothing on the wire shows one before that.
 type life struct {
 	t      *testing.T
 	src    source
@@ -25,7 +25,9 @@ type life struct {
 	harmless bool
 	// spared is set for a table to which nothing else is done.
 	spared bool
-	story  []string
+	// stealthy is set for one that also gets the changes which only the source's catalog shows.
+	stealthy bool
+	story    []string
 }
 
 // migration is one kind of change. One with a dialect is for that schema's source alone.
@@ -61,6 +63,39 @@ var migrations = []migration{
 	{onMySQL, true, func(l *life) { l.run("DROP TABLE " + l.name); l.create() }},
 	{onMySQL, true, func(l *life) { l.run("RENAME TABLE " + l.name + " TO " + l.name + "_" + l.next()); l.create() }},
 	{onMySQL, true, (*life).alterOnline},
+}
+
+// silentMigrations are those that docs/tables.md lists as not shown on the wire.
+var silentMigrations = []migration{
+	{onPostgres, false, func(l *life) { l.alter(fmt.Sprintf("ALTER COLUMN %s TYPE int USING %[1]s %% 1000 + 1", l.columns[0])) }},
+	{onPostgres, false, func(l *life) { l.run("DROP TABLE " + l.name); l.create() }},
+	{onPostgres, false, func(l *life) {
+		l.alter("RENAME TO " + l.name + "_" + l.next())
+		l.name += fmt.Sprint("_", l.serial)
+		l.insert()
+	}},
+	{onPostgres, false, func(l *life) { l.add("int DEFAULT 7"); l.alter("ALTER " + l.lastColumn() + " DROP DEFAULT") }},
+	{onPostgres, false, func(l *life) { l.alter(fmt.Sprintf("DROP %s, ADD %[1]s int", l.lastColumn())) }},
+	{onPostgres, false, func(l *life) {
+		l.alter("RENAME " + l.takeColumn() + " TO " + l.newColumn())
+		l.alter("ALTER " + l.lastColumn() + " TYPE bigint")
+	}},
+	{onMySQL, false, func(l *life) { l.alter(fmt.Sprintf("MODIFY %s tinyint", l.clamped())) }},
+	{onMySQL, false, func(l *life) { l.add("int AS (id * 2) STORED"); l.columns = l.columns[:len(l.columns)-1] }},
+}
+
+func (l *life) lastColumn() string { return l.columns[len(l.columns)-1] }
+
+// clamped returns a column that is then left alone, and whose values the next statement may cut to fit.
+func (l *life) clamped() string {
+	l.run("SET sql_mode = ''")
+	return l.takeColumn()
+}
+
+func (l *life) qualified() string { return l.src.schema + "." + l.name }
+
+func (l *life) told() string {
+	return fmt.Sprintf("seed %d:\n%s", *migrationSeed, strings.Join(l.story, "\n"))
 }
 
 func (l *life) run(statement string) {
@@ -151,13 +186,18 @@ func (l *life) update() {
 
 // change makes one migration, and some writes.
 func (l *life) change() {
-	m := migrations[l.random.IntN(len(migrations))]
-	for m.dialect != "" && m.dialect != l.src.schema || l.spared && !m.harmless {
-		m = migrations[l.random.IntN(len(migrations))]
+	kinds := migrations
+	if l.stealthy && l.random.IntN(3) > 0 {
+		kinds = silentMigrations
 	}
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(m migration) bool {
+		return m.dialect != "" && m.dialect != l.src.schema || l.spared && !m.harmless
+	})
+	m := kinds[l.random.IntN(len(kinds))]
 	l.harmless = l.harmless && m.harmless
-	m.apply(l)
-	l.write()
+	if m.apply(l); !l.stealthy || len(l.ids) == 0 || l.random.IntN(2) == 0 {
+		l.write()
+	}
 }
 
 func (l *life) write() {

@@ -4,6 +4,7 @@ package stacktest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -42,4 +43,24 @@ func requireDamageMended(t *testing.T, gate *daemon, customers string) {
 	require.Equal(t, [3]int64{1, 1, 1}, [3]int64{found.Missing, found.Extra, found.Different})
 	require.Equal(t, []string{"email"}, found.Columns)
 	require.EqualValues(t, 3, gate.verify(0, "--repair", "--table", customers)[customers].Mended)
+}
+
+// repairThroughAKill spoils the rows that writers update, move and delete, and kills the owner once it has begun to mend them.
+func repairThroughAKill(t *testing.T, gate *daemon, orders string) {
+	t.Helper()
+	gate.warehouse.run(t, fmt.Sprintf("UPDATE %[1]s SET status = 'spoilt' WHERE id %% 2 = 0;\nDELETE FROM %[1]s WHERE id %% 3 = 0", orders))
+	repaired := make(chan error, 1)
+	go func() {
+		_, _, err := gate.cli("verify", pipelineName, "--repair", "--table", orders)
+		repaired <- err
+	}()
+	await(t, "the repair to be asked for", func() error {
+		p, err := gate.monitor()
+		if err == nil && p.QueuedCommands == 0 && len(repaired) == 0 {
+			err = errors.New("no command is open")
+		}
+		return err
+	})
+	gate.crash()
+	require.NoError(t, <-repaired)
 }

@@ -7,4 +7,7 @@ import (
 	"github.com/driftgate/driftgate/internal/testenv/emulator"
 )
 
-func TestMain(m *testing.M) { os.Exit(emulator.Main(m)) }
+func TestMain(m *testing.M) {
+	emulator.StayLocal()
+	os.Exit(m.Run())
+}

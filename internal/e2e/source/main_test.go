@@ -87,8 +87,12 @@ func onPostgres(t *testing.T) *site {
 func newSite(t *testing.T, r *rig.Rig, name string) *site {
 	pgtest.DSN(t) // It skips the test where there is no PostgreSQL.
 	require.NoError(t, startShared())
+	return siteOn(t, r, sharedServer, name)
+}
+
+func siteOn(t *testing.T, r *rig.Rig, server *pgtest.Server, name string) *site {
 	s := &site{Rig: r, t: t, name: name}
-	s.db, s.dsn = newDatabase(t, sharedServer, name)
+	s.db, s.dsn = newDatabase(t, server, name)
 	var err error
 	s.Connector, err = debeziumsim.NewConnector(name, r.Registry.URL())
 	require.NoError(t, err)

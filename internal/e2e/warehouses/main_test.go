@@ -12,10 +12,14 @@ import (
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/emulator"
+	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
-func TestMain(m *testing.M) { os.Exit(emulator.Main(m)) }
+func TestMain(m *testing.M) {
+	emulator.StayLocal()
+	os.Exit(pgtest.Main(m))
+}
 
 type row = debeziumsim.Row
 
@@ -58,6 +62,7 @@ var tests = []struct {
 	{"Shop", func(t *testing.T, s site) { testCapture(t, s, "pg-shop", "--rename=city=town", "--drop=legacy_code") }},
 	{"Crash", func(t *testing.T, s site) { testCapture(t, s, "pg-crash", "--rename=branch=office", "--drop=fax") }},
 	{"RetypeAndRebuild", testRetypeAndRebuild},
+	{"VerifyAndRepair", testVerifyAndRepair},
 	{"BadRecordAndIdle", testBadRecordAndIdle},
 	{"UnknownOutcomeAndQuota", testUnknownOutcomeAndQuota},
 }

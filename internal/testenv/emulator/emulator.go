@@ -5,7 +5,6 @@ package emulator
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -35,16 +34,13 @@ const (
 	Password = "hunter2"
 )
 
-// Main runs a package's tests with the Snowflake driver kept from probing cloud
-// metadata addresses, and from loading its native library.
-func Main(m *testing.M) int {
+// StayLocal keeps the Snowflake driver from probing metadata addresses and from loading its native library. Call it in TestMain.
+func StayLocal() {
 	for _, name := range []string{"SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "SF_DISABLE_MINICORE", "SF_TELEMETRY_DISABLE_CONNECTION_SHAPE"} {
 		if err := os.Setenv(name, "true"); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
+			panic(err)
 		}
 	}
-	return m.Run()
 }
 
 // Server is an emulator, or another stand-in for a warehouse.

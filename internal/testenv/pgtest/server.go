@@ -31,6 +31,16 @@ type Server struct {
 // Start makes and starts a private server with PostgreSQL's default settings,
 // apart from those given as "name=value". The caller closes it.
 func Start(settings ...string) (*Server, error) {
+	return start(settings, "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+}
+
+// Replica starts a server that follows this one. The caller closes it.
+func (s *Server) Replica() (*Server, error) {
+	return start(s.settings, "pg_basebackup", "-d", s.DSN(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+}
+
+// start takes the program that makes the data, and its arguments.
+func start(settings []string, program string, args ...string) (*Server, error) {
 	s := &Server{settings: settings}
 	var err error
 	if s.bin, err = binDir(); err != nil {
@@ -42,7 +52,7 @@ func Start(settings ...string) (*Server, error) {
 	if s.dir, err = os.MkdirTemp("", "driftgate-postgres-"); err != nil {
 		return nil, err
 	}
-	if err = s.initialize(); err == nil {
+	if err = s.initialize(program, args); err == nil {
 		err = s.Start()
 	}
 	if err != nil {
@@ -51,15 +61,15 @@ func Start(settings ...string) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) initialize() (err error) {
+func (s *Server) initialize(program string, args []string) (err error) {
 	if s.user != nil {
 		if err := os.Chown(s.dir, int(s.user.Uid), int(s.user.Gid)); err != nil {
 			return err
 		}
 	}
-	out, err := s.command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
+	out, err := s.command(program, args...).CombinedOutput()
 	if err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
+		return fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
 	s.port, err = child.FreePort()
 	return err

@@ -2,13 +2,16 @@ package rig
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv/capture"
+	"github.com/driftgate/driftgate/internal/testenv/pgtest"
 )
 
 // Table returns a table in schema public, keyed by an integer id, with these nullable columns after it.
@@ -59,4 +62,18 @@ func (r *Rig) UseCapture(name string, settings ...string) *capture.Capture {
 	r.Configure(settings...)
 	c.CreateTopics(r.T, r.Brokers())
 	return c
+}
+
+// Source makes a database with a script, and has the connector's records name it. It returns a pipeline's setting for it.
+// The database has no replication slot, so a repair from it needs --force.
+func (r *Rig) Source(script string) (setting string) {
+	dsn := pgtest.DSN(r.T)
+	conn, err := pgx.Connect(r.T.Context(), dsn)
+	require.NoError(r.T, err)
+	defer conn.Close(r.T.Context())
+	_, err = conn.Exec(r.T.Context(), script)
+	require.NoError(r.T, err)
+	r.Connector, err = debeziumsim.NewConnector(conn.Config().Database, r.RegistryURL)
+	require.NoError(r.T, err)
+	return fmt.Sprintf("source: {type: postgres, dsn: %q}", dsn)
 }

@@ -43,12 +43,6 @@ func StartRegistry() *Registry {
 // URL returns the registry's address, for a client of Confluent's API.
 func (r *Registry) URL() string { return r.server.URL }
 
-// Register adds an Avro schema to a subject and returns its id. The same text always gets the same id.
-func (r *Registry) Register(subject, schema string) (int, error) {
-	id, _, err := r.store.RegisterSchema(subject, sr.Schema{Schema: schema})
-	return id, err
-}
-
 // ConverterSettings returns the connector settings for Avro keys and values in Confluent's framing.
 func (r *Registry) ConverterSettings() map[string]string {
 	settings := map[string]string{}

@@ -44,12 +44,12 @@ func NewRegistry(tb testing.TB) *Registry {
 	return r
 }
 
-// ComposeProgram returns the path of docker-compose, whose `config` command needs no Docker engine.
-func ComposeProgram(tb testing.TB) string {
+// Program returns the path of one that an installed part has.
+func Program(tb testing.TB, part, name string) string {
 	tb.Helper()
-	folder, err := installed("compose")
-	requireInstalled(tb, "Docker Compose", err)
-	return filepath.Join(folder, "bin", "docker-compose")
+	folder, err := installed(part)
+	requireInstalled(tb, name, err)
+	return filepath.Join(folder, "bin", name)
 }
 
 func requireInstalled(tb testing.TB, service string, err error) {
