@@ -5,6 +5,7 @@ package stacktest
 import (
 	"bytes"
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,7 +34,8 @@ func changeUnderLoad(t *testing.T, src source) {
 	settings := src.connectorSettings(t, registry.URL())
 	src.runScript(t, "source.sql")
 	// As in the compose stack, driftgate may start before the topics exist.
-	gate := startDaemon(t, src.config(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
+	config := strings.Replace(src.config(t), "kafka:\n", "kafka:\n  session_timeout: 6s\n", 1) // A killed member's tables wait that long.
+	gate := startDaemon(t, config, kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 
 	t.Log("snapshot")
 	require.NoError(t, connect.Register(t.Context(), "shop", settings))
