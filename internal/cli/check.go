@@ -42,14 +42,28 @@ type proposal struct {
 
 func (a *app) checkCommand() *cobra.Command {
 	c := &checker{app: a}
+	r := &rehearser{checker: c}
 	cmd := &cobra.Command{
-		Use: "check [NAME]", Short: "Dry run: the verdict and DDL for a proposed schema, or for the registry's latest ones",
-		Long:    "check judges schemas as `run` would, changes nothing, and exits 3 if a change would block.",
-		Example: "  driftgate check --table public.orders --schema orders.avsc\n  driftgate check --registry https://registry.staging.example.com",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completePipeline,
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+		Use: "check [NAME]", Short: "Dry run: the verdict and DDL for a migration, a proposed schema, or the registry's latest ones",
+		Long: "check judges changes as `run` would, before they ship, and exits 3 if one would block.",
+		Example: "  driftgate check shop --scratch \"$SCRATCH\" --offline --migration 0042_rename.sql\n  driftgate check shop --scratch \"$SCRATCH\" --approve -- alembic upgrade head\n" +
+			"  driftgate check --table public.orders --schema orders.avsc\n  driftgate check --registry https://registry.staging.example.com",
+		ValidArgsFunction: a.completePipeline,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch stray := slices.IndexFunc(rehearsalFlags, cmd.Flags().Changed); {
+			case cmd.Flags().Changed("scratch"):
+				return r.run(cmd, args)
+			case stray >= 0:
+				return usagef("--%s needs --scratch", rehearsalFlags[stray])
+			case len(args) > 1:
+				return usagef("expected one pipeline's name at most; a migration needs --scratch")
+			}
+			return c.run(cmd.Context(), args)
+		},
 	}
 	f := cmd.Flags()
+	f.SortFlags = false
+	r.addFlags(f)
 	f.StringVar(&c.table, "table", "", "the `SCHEMA.TABLE`, or topic, to check")
 	f.StringVar(&c.schemaFile, "schema", "", "a `FILE` with the proposed Avro schema of the table's values")
 	f.StringVar(&c.keyFile, "key-schema", "", "a `FILE` with the proposed Avro schema of its keys")
@@ -68,7 +82,8 @@ func (c *checker) run(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	defer c.follow(ctx)()
+	stop, _ := c.follow(ctx, false, false) // Only an approval needs Kafka.
+	defer stop()
 	var verdicts []control.Message
 	for _, p := range pipelines {
 		found, err := c.pipeline(ctx, p, propose)
@@ -125,18 +140,26 @@ func (c *checker) prepare(names []string) (pipelines []*config.Pipeline, err err
 
 // follow reads the control topic, for the approvals in it. An application's CI
 // may have no way to Kafka, and is then told what the policy alone says.
-func (c *checker) follow(ctx context.Context) (stop func()) {
-	reaching, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	k, err := connect(reaching, c.config, nil, kafka.ReadOnly())
-	if err == nil {
-		c.control = k.Control
-		return k.Close
+func (c *checker) follow(ctx context.Context, offline, writing bool) (stop func(), err error) {
+	var k *clients.Cluster
+	if writing {
+		if k, err = connect(ctx, c.config, nil); err != nil {
+			return nil, err
+		}
+	} else if !offline {
+		reaching, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		if k, err = connect(reaching, c.config, nil, kafka.ReadOnly()); err != nil {
+			c.log.Warn("the verdicts leave out what `pipeline allow` has approved", "error", err)
+		}
 	}
-	c.log.Warn("the verdicts leave out what `pipeline allow` has approved", "error", err)
+	if k != nil {
+		c.control = k.Control
+		return k.Close, nil
+	}
 	ctx, stop = context.WithCancel(ctx)
 	c.control = control.Follow(ctx, new(control.MemoryLog), nil)
-	return stop
+	return stop, nil
 }
 
 // proposer finds what to judge for a pipeline, given the ids of the tables that its warehouse has.

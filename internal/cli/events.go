@@ -215,10 +215,13 @@ func describeCommand(m control.Message) string {
 }
 
 func describeRules(allow control.Message) string {
-	if len(allow.Rules) == 0 {
+	if len(allow.Rules)+len(allow.Approved) == 0 {
 		return ""
 	}
 	var words []string
+	if len(allow.Approved) > 0 {
+		words = append(words, count(len(allow.Approved), "change"))
+	}
 	for _, kind := range slices.Sorted(maps.Keys(allow.Rules)) {
 		words = append(words, fmt.Sprintf("%s=%s", kind, allow.Rules[kind]))
 	}

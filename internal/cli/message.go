@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
 )
 
 func actionCell(action policy.Action) styled {
@@ -22,19 +23,25 @@ func actionCell(action policy.Action) styled {
 func (p *printer) changes(indent string, changes []control.Change) {
 	var rows []row
 	for _, c := range changes {
-		detail := cmp.Or(c.From, c.To)
-		if c.From != "" && c.To != "" && c.From != c.To {
-			detail = c.From + " -> " + c.To
-		}
-		if c.RenamedTo != "" {
-			detail += fmt.Sprintf(", perhaps renamed to '%s'", c.RenamedTo)
-		}
-		if c.Detail != "" {
-			detail = strings.TrimPrefix(detail+"; "+c.Detail, "; ")
-		}
-		rows = append(rows, append(cells(plain, string(c.Kind), c.Column, detail), actionCell(c.Action), styled{dim, c.Rule}))
+		rows = append(rows, append(cells(plain, string(c.Kind), c.Column, detailOf(c)), actionCell(c.Action), styled{dim, c.Rule}))
 	}
 	p.table(indent, rows)
+}
+
+func detailOf(c control.Change) string {
+	detail := cmp.Or(c.From, c.To)
+	if c.From != "" && c.To != "" && c.From != c.To {
+		detail = c.From + " -> " + c.To
+	}
+	if guessed := c.Kind == schemas.ColumnDropped; c.RenamedTo != "" && guessed {
+		detail += fmt.Sprintf(", perhaps renamed to '%s'", c.RenamedTo)
+	} else if c.RenamedTo != "" {
+		detail = strings.TrimPrefix(detail+fmt.Sprintf(", renamed to '%s'", c.RenamedTo), ", ")
+	}
+	if c.Detail != "" {
+		detail = strings.TrimPrefix(detail+"; "+c.Detail, "; ")
+	}
+	return detail
 }
 
 func (p *printer) ddl(indent string, statements []string) {

@@ -164,7 +164,10 @@ func departures(t policy.Table) (notes []string) {
 func (p *printer) decisions(d details) {
 	var rows []row
 	for _, a := range d.Allowances {
-		rows = append(rows, cells(plain, a.ID, a.Table, describeRules(a)+", by "+cmp.Or(a.By, "an operator")))
+		rows = append(rows, cells(plain, a.ID, a.Table, strings.TrimPrefix(a.Summary+": "+describeRules(a), ": ")+", by "+cmp.Or(a.By, "an operator")))
+		for _, c := range a.Approved {
+			rows = append(rows, cells(plain, "", c.Table, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s: %s", c.Kind, c.Column, detailOf(c.Change), c.Action)), " ")))
+		}
 	}
 	for _, t := range d.Tables {
 		for _, decision := range t.Decisions {

@@ -14,10 +14,9 @@ type driver struct {
 	open func(context.Context, config.Sink) (sinks.Sink, error)
 	// batchBytes, if not 0, is the size of a full batch, for a warehouse whose transactions cost much.
 	batchBytes int
-	// The rest is for a sink that is a file, which one process holds at a time:
-	// open's error while another does, and the dialect to use meanwhile.
+	dialect    sinks.Dialect
+	// errLocked is set for a sink that is a file, which one process holds at a time. It is open's error while another does.
 	errLocked error
-	dialect   sinks.Dialect
 }
 
 // drivers has the sinks of this build, by type. Each adds itself, in a file that build tags can leave out.

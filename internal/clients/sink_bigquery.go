@@ -13,6 +13,7 @@ import (
 func init() {
 	drivers["bigquery"] = driver{
 		batchBytes: 64 << 20,
+		dialect:    bigquery.Dialect(),
 		open: func(ctx context.Context, s config.Sink) (sinks.Sink, error) {
 			return bigquery.Open(ctx, bigquery.Config{Project: s.Project, Location: s.Location, CredentialsFile: s.CredentialsFile, Endpoint: s.Endpoint})
 		},

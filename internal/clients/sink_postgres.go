@@ -12,6 +12,7 @@ import (
 
 func init() {
 	drivers["postgres"] = driver{
-		open: func(ctx context.Context, s config.Sink) (sinks.Sink, error) { return postgres.Open(ctx, string(s.DSN)) },
+		dialect: new(postgres.Sink).Dialect(),
+		open:    func(ctx context.Context, s config.Sink) (sinks.Sink, error) { return postgres.Open(ctx, string(s.DSN)) },
 	}
 }

@@ -21,6 +21,7 @@ func init() {
 	}
 	drivers["snowflake"] = driver{
 		batchBytes: 64 << 20,
+		dialect:    snowflake.Dialect(),
 		open: func(_ context.Context, s config.Sink) (sinks.Sink, error) {
 			return snowflake.Open(snowflake.Config{
 				DSN: string(s.DSN), Account: s.Account, User: s.User, Database: s.Database, Warehouse: s.Warehouse, Role: s.Role,

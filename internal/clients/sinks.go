@@ -49,7 +49,7 @@ func OpenSink(ctx context.Context, c *config.Config, p *config.Pipeline, access 
 	case missing && access == Query:
 		return nil, fmt.Errorf("%s does not exist yet; `driftgate run` creates it", file)
 	case missing && access == Inspect:
-		return openScratch(ctx, d, p.Sink)
+		return emptySink{dialect: d.dialect}, nil
 	}
 	sink, err := d.open(ctx, p.Sink)
 	if errors.Is(err, d.errLocked) {
@@ -77,23 +77,24 @@ func isServed(ctx context.Context, file string) bool {
 	return err == nil
 }
 
-// closingSink is a sink with more to do when it is closed.
-type closingSink struct {
-	sinks.Sink
-	close func() error
+// EmptySink stands for a pipeline's warehouse as if that had no table. It is only for reading, and needs no secret.
+func EmptySink(p *config.Pipeline) (sinks.Sink, error) {
+	d, err := driverOf(p)
+	return emptySink{dialect: d.dialect}, err
 }
 
-func (s closingSink) Close() error { return s.close() }
+type emptySink struct{ dialect sinks.Dialect }
 
-func openScratch(ctx context.Context, d driver, settings config.Sink) (sinks.Sink, error) {
-	dir, err := os.MkdirTemp("", "driftgate-")
-	if err != nil {
-		return nil, err
-	}
-	settings.Path = filepath.Join(dir, filepath.Base(settings.Path))
-	sink, err := d.open(ctx, settings)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	return closingSink{sink, func() error { return errors.Join(sink.Close(), os.RemoveAll(dir)) }}, nil
+var errEmpty = errors.New("this command cannot write the warehouse")
+
+func (s emptySink) Dialect() sinks.Dialect                                        { return s.dialect }
+func (emptySink) Checkpoints(context.Context, string) ([]sinks.Checkpoint, error) { return nil, nil }
+func (emptySink) Notes(context.Context, sinks.TableID) ([]sinks.Note, error)      { return nil, nil }
+func (emptySink) Describe(context.Context, sinks.Name) (*sinks.Table, error)      { return nil, nil }
+func (emptySink) Alter(context.Context, sinks.Checkpoint, []sinks.Step) error     { return errEmpty }
+func (emptySink) Begin(context.Context, sinks.Lease) (sinks.Tx, error)            { return nil, errEmpty }
+func (emptySink) Close() error                                                    { return nil }
+
+func (emptySink) Claim(context.Context, sinks.TableID, int64) (sinks.Checkpoint, error) {
+	return sinks.Checkpoint{}, errEmpty
 }

@@ -55,6 +55,14 @@ func Parse(database, sql string) ([]Change, error) {
 	return r.changes, nil
 }
 
+// Unread stands for a statement about some tables that Parse cannot read, and that may have done anything to their rows.
+func Unread(tables []string) (changes []Change) {
+	for _, table := range tables {
+		changes = append(changes, Change{Kind: Exchanged, Table: table})
+	}
+	return changes
+}
+
 type reader struct {
 	database string
 	changes  []Change

@@ -130,9 +130,10 @@ type Message struct {
 	Stops []string `json:"stops,omitempty"`
 	// All lets the choices of a Resume apply to several tables.
 	All bool `json:"all,omitempty"`
-	// Rules and Until are what an Allow approves, and for how long.
-	Rules policy.Rules `json:"rules,omitempty"`
-	Until time.Time    `json:"until,omitzero"`
+	// Rules are the kinds of change that an Allow approves, and Approved the single changes. Until is for how long.
+	Rules    policy.Rules `json:"rules,omitempty"`
+	Approved []Approved   `json:"approved,omitempty"`
+	Until    time.Time    `json:"until,omitzero"`
 	// Decision is the ID of what a Revoke takes back.
 	Decision string `json:"decision,omitempty"`
 	// FromSnapshot makes a Rebuild wait for an incremental snapshot instead of
@@ -189,6 +190,15 @@ type Change struct {
 	// RenamedTo names the column that this dropped one seems to have become.
 	RenamedTo string `json:"renamed_to,omitempty"`
 	Detail    string `json:"detail,omitempty"`
+}
+
+// Approved is one change that a migration will make. Its Action is taken where the policy would block it, and a rename's always.
+type Approved struct {
+	Table string `json:"table"`
+	Change
+	// Fill is the default that an added column has in the earlier rows, and Unfilled is set if they hold NULL.
+	Fill     *string `json:"fill,omitempty"`
+	Unfilled bool    `json:"unfilled,omitempty"`
 }
 
 // Origin is a record's place in Kafka.

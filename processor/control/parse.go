@@ -13,6 +13,7 @@ import (
 	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
 )
 
 // maxMessageBytes is above what a broker takes by default, and above the drift of the widest table.
@@ -106,12 +107,19 @@ func (m Message) validate() error {
 		return errors.New(`a verify with a "verification" needs a "table"`)
 	case m.Type == Revoke && m.Decision == "":
 		return errors.New(`a revoke needs a "decision"`)
-	case m.Type == Allow && (len(m.Rules) == 0 || m.Until.IsZero()):
+	case m.Type == Allow && (len(m.Rules)+len(m.Approved) == 0 || m.Until.IsZero()):
 		return errors.New(`an allow needs "rules" and "until"`)
+	case m.Type == Allow && slices.ContainsFunc(m.Approved, Approved.isUnsound):
+		return errors.New(`each of "approved" needs a "table", a "kind", and an "action" that lets that kind through`)
 	case m.Type == Allow:
 		return policy.Policy{Settings: policy.Settings{Rules: m.Rules}}.Validate()
 	}
 	return nil
+}
+
+func (a Approved) isUnsound() bool {
+	rekeys := a.Kind == schemas.KeyChanged && a.Action == policy.Apply // No rule may.
+	return a.Table == "" || a.Action.Blocks() || !rekeys && !slices.Contains(policy.Actions(a.Kind), a.Action)
 }
 
 // jsonForms names what a field must hold, in JSON's words.

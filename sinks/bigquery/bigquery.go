@@ -98,3 +98,6 @@ func (w *warehouse) Connect(context.Context) (staged.Session, error) {
 }
 
 func (w *warehouse) Close() error { return w.client.Close() }
+
+// Dialect is that of every Sink, for a caller that opens none.
+func Dialect() sinks.Dialect { return staged.New(nil, dialect{}).Dialect() }

@@ -63,3 +63,6 @@ func (w *warehouse) connect(ctx context.Context) (*session, error) {
 }
 
 func (w *warehouse) Close() error { return w.db.Close() }
+
+// Dialect is that of every Sink, for a caller that opens none.
+func Dialect() sinks.Dialect { return staged.New(nil, dialect{}).Dialect() }

@@ -79,8 +79,13 @@ type Table struct {
 	// Rows is an estimate, and may be 0.
 	Rows    int64
 	Columns []Column
-	// Unique lists the columns of each unique index, the primary key's first.
+	// Unique lists the columns of each unique index. If the table is Keyed, the primary key's come first.
 	Unique [][]string
+	Keyed  bool
+	// Identity has the columns that the log gives of a deleted row, or is nil for all of them.
+	Identity []string
+	// ThroughRoot is set if a publication sends the changes of partitions under their parent's name.
+	ThroughRoot bool
 }
 
 // String returns schema.table.
@@ -114,6 +119,11 @@ type Column struct {
 	Original bool
 	// Missing is its value, as schemas.Format writes it, in the rows from before it was added, if the catalog has that.
 	Missing *string
+	// Default is its default, written likewise, if that is a constant. Computed is set if the server works its default or its value out.
+	Default  *string
+	Computed bool
+	// Version changes when a statement alters it. It is empty where the server has none.
+	Version string
 }
 
 // Query is the rows to read, which an index finds.

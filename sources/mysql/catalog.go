@@ -116,9 +116,10 @@ var catalogParts = []struct {
 	{"CAST(CREATE_TIME AS CHAR) AS made, TABLE_ROWS AS estimate FROM information_schema.TABLES", " AND TABLE_TYPE = 'BASE TABLE'", addTable},
 	{"PARTITION_NAME AS part FROM information_schema.PARTITIONS", " AND PARTITION_NAME IS NOT NULL", addPartition},
 	{`COLUMN_NAME AS col, DATA_TYPE AS base, COLUMN_TYPE AS native, IS_NULLABLE AS nullable, CHARACTER_MAXIMUM_LENGTH AS length,
-		NUMERIC_PRECISION AS digits, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION) AS scale FROM information_schema.COLUMNS`, " ORDER BY ORDINAL_POSITION", addColumn},
+		NUMERIC_PRECISION AS digits, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION) AS scale,
+		COLUMN_DEFAULT IS NOT NULL AS defaulted, COLUMN_DEFAULT AS dflt, EXTRA AS extra FROM information_schema.COLUMNS`, " ORDER BY ORDINAL_POSITION", addColumn},
 	{
-		"COLUMN_NAME AS col, SEQ_IN_INDEX AS place FROM information_schema.STATISTICS",
+		"COLUMN_NAME AS col, SEQ_IN_INDEX AS place, INDEX_NAME AS idx FROM information_schema.STATISTICS",
 		" AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX", addIndexed,
 	},
 }
@@ -137,6 +138,7 @@ func addIndexed(t *database.Table, row map[string]string) {
 	if row["place"] == "1" {
 		t.Unique = append(t.Unique, nil)
 	}
+	t.Keyed = t.Keyed || row["idx"] == "PRIMARY"
 	last := len(t.Unique) - 1
 	t.Unique[last] = append(t.Unique[last], row["col"])
 }

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	driver "github.com/go-sql-driver/mysql"
 
+	"github.com/driftgate/driftgate/internal/mysqldsn"
 	"github.com/driftgate/driftgate/sources/database"
 )
 
@@ -38,7 +38,7 @@ var _ database.Database = (*Source)(nil)
 
 // Open takes mysql://USER:PASSWORD@HOST:PORT/DATABASE, or the driver's USER:PASSWORD@tcp(HOST:PORT)/DATABASE. It does not connect yet.
 func Open(dsn string) (*Source, error) {
-	config, err := parseDSN(dsn)
+	config, err := mysqldsn.Parse(dsn)
 	if err != nil { // Its text may quote the password.
 		return nil, errors.New("the source's dsn is no MySQL connection string; write mysql://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
@@ -63,23 +63,6 @@ func Open(dsn string) (*Source, error) {
 	db := sql.OpenDB(connector)
 	db.SetMaxOpenConns(mostConnections)
 	return &Source{db, config.User}, nil
-}
-
-func parseDSN(dsn string) (*driver.Config, error) {
-	if !strings.HasPrefix(dsn, "mysql://") {
-		return driver.ParseDSN(dsn)
-	}
-	u, err := url.Parse(dsn)
-	if err != nil {
-		return nil, err
-	}
-	config, err := driver.ParseDSN("tcp(" + u.Host + ")/" + strings.TrimPrefix(u.EscapedPath(), "/") + "?" + u.RawQuery)
-	if err != nil {
-		return nil, err
-	}
-	config.User = u.User.Username()
-	config.Passwd, _ = u.User.Password()
-	return config, nil
 }
 
 // Close implements database.Database.

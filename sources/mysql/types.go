@@ -39,6 +39,10 @@ func addColumn(t *database.Table, row map[string]string) {
 			c.Labels = append(c.Labels, strings.ReplaceAll(match[1], "''", "'"))
 		}
 	}
+	c.Computed = strings.Contains(row["extra"], "GENERATED") || strings.Contains(row["extra"], "auto_increment")
+	if kind := c.Type.Kind; row["defaulted"] == "1" && !c.Computed && !slices.Contains([]schemas.Kind{"", schemas.Bytes, schemas.Bits}, kind) {
+		c.Default = newParser(c).Format(c.Type, row["dflt"])
+	}
 	t.Columns = append(t.Columns, c)
 }
 

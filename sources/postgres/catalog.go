@@ -4,7 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
+	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
@@ -58,7 +62,7 @@ func position(lsn uint64) schemas.Position {
 // tablesSQL follows domains down to their base types, also within an array. The row type's
 // xmin is that of CREATE TABLE, so a column or a partition's link with the same one is as old.
 const tablesSQL = `WITH RECURSIVE wanted AS (
-		SELECT c.oid, nspname, relname, relkind, born.xmin::text AS born FROM pg_class c
+		SELECT c.oid, nspname, relname, relkind, relreplident, born.xmin::text AS born FROM pg_class c
 		JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_type born ON born.oid = reltype
 		WHERE relkind IN ('r', 'p') AND (nspname || '.' || relname IN (SELECT json_array_elements_text($1)) OR c.oid::text IN (SELECT json_array_elements_text($2)))),
 	family (root, member, link) AS (
@@ -78,11 +82,17 @@ const tablesSQL = `WITH RECURSIVE wanted AS (
 			'Labels', CASE typtype WHEN 'e' THEN (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = id) END,
 			'Unsent', coalesce(to_jsonb(a)->>'attgenerated', '') <> '' OR EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = attrelid
 				AND to_jsonb(r)->>'prattrs' !~ concat('\m', attnum, '\M')),
+			'Version', a.xmin::text, 'Computed', atthasdef OR attidentity <> '',
+			'Expression', (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND adbin::text NOT LIKE '%{VAR %'),
 			'Original', a.xmin::text = born, 'Printed', CASE WHEN atthasmissing THEN (attmissingval::text::text[])[1] END) ORDER BY attnum) AS columns
 		FROM base JOIN pg_attribute a USING (attrelid, attnum) JOIN wanted w ON w.oid = attrelid JOIN pg_type t ON t.oid = id
 		WHERE typtype <> 'd' AND (typcategory <> 'A' OR listed) GROUP BY attrelid)
 	SELECT json_build_object('Schema', nspname, 'Name', relname, 'ID', w.oid::text, 'Storage', parts, 'Rows', estimate, 'Fills', relkind = 'r', 'Described', columns,
 		'Filtered', EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = w.oid AND to_jsonb(r)->>'prqual' IS NOT NULL),
+		'ThroughRoot', EXISTS (SELECT FROM pg_publication p WHERE to_jsonb(p)->>'pubviaroot' = 'true'),
+		'Keyed', EXISTS (SELECT FROM pg_index WHERE indrelid = w.oid AND indisprimary),
+		'Identity', CASE WHEN relreplident <> 'f' THEN ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+			WHERE indrelid = w.oid AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END ORDER BY attnum) END,
 		'Unique', (SELECT json_agg(ARRAY(SELECT attname FROM unnest((indkey::int2[])[0:indnkeyatts - 1]) WITH ORDINALITY k (number, place)
 				JOIN pg_attribute ON attrelid = indrelid AND attnum = number ORDER BY place) ORDER BY indisprimary DESC, indexrelid)
 			FROM pg_index WHERE indrelid = w.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL))
@@ -95,15 +105,34 @@ type describedColumn struct {
 	Base     string
 	Modifier int
 	Listed   bool
-	Printed  *string
+	// Printed is the missing value, and Expression the default.
+	Printed    *string
+	Expression string
+}
+
+type describedTable struct {
+	database.Table
+	Described []describedColumn
 }
 
 // Tables implements database.Database.
 func (s *Source) Tables(ctx context.Context, names, ids []string) ([]database.Table, error) {
-	found, err := selectJSON[struct {
-		database.Table
-		Described []describedColumn
-	}](ctx, s, tablesSQL, jsonList(names), jsonList(ids))
+	found, err := selectJSON[describedTable](ctx, s, tablesSQL, jsonList(names), jsonList(ids))
+	return tablesOf(found), err
+}
+
+// TablesOn is Source.Tables on a connection of the caller's, and so within any transaction that it has open.
+func TablesOn(ctx context.Context, conn *pgx.Conn, names []string) ([]database.Table, error) {
+	rows, _ := conn.Query(ctx, tablesSQL, pgx.QueryExecModeDescribeExec, jsonList(names), "[]") // The rows have the error.
+	found, err := pgx.CollectRows(rows, pgx.RowTo[json.RawMessage])
+	tables := make([]describedTable, len(found))
+	for i, text := range found {
+		err = errors.Join(err, json.Unmarshal(text, &tables[i]))
+	}
+	return tablesOf(tables), err
+}
+
+func tablesOf(found []describedTable) []database.Table {
 	tables := make([]database.Table, len(found))
 	for i, f := range found {
 		tables[i] = f.Table
@@ -113,8 +142,11 @@ func (s *Source) Tables(ctx context.Context, names, ids []string) ([]database.Ta
 			tables[i].Columns = append(tables[i].Columns, column)
 		}
 	}
-	return tables, err
+	return tables
 }
+
+// constant matches a default that is a literal, with or without casts.
+var constant = regexp.MustCompile(`(?s)^\(*(?:'((?:[^']|'')*)'|(-?[\d.]+|true|false))(?:\)|::[^'(+*/|-]+(?:\([\d,]+\)[\w ]*)?)*$`)
 
 // column reports false if it has a missing value that cannot be read.
 func (d describedColumn) column() (c database.Column, whole bool) {
@@ -127,14 +159,17 @@ func (d describedColumn) column() (c database.Column, whole bool) {
 	if cast := casts[d.Base]; cast != "" || d.Base == "point" {
 		c.Native = d.Base + map[bool]string{true: "[]"}[d.Listed] // A domain is read as its base type is.
 	}
-	if d.Printed == nil || c.Type.Kind == "" {
+	if c.Type.Kind == "" {
 		return c, true
 	}
-	v, err := newParser(c)([]byte(*d.Printed), new(schemas.Arena))
-	if err == nil {
-		c.Missing = new(schemas.Format(c.Type, v))
+	if literal := constant.FindStringSubmatch(d.Expression); literal != nil {
+		c.Default = newParser(c).Format(c.Type, strings.ReplaceAll(literal[1], "''", "'")+literal[2])
+		c.Computed = c.Default == nil
 	}
-	return c, err == nil
+	if d.Printed != nil {
+		c.Missing = newParser(c).Format(c.Type, *d.Printed)
+	}
+	return c, d.Printed == nil || c.Missing != nil
 }
 
 func jsonList(texts []string) string {

@@ -47,6 +47,9 @@ func (j *judge) ruleFor(f *Finding) policy.Rule {
 		rule = asRename
 		f.AsRename = true
 	}
+	if !f.InDestination && !f.Proven { // An approved rename is applied by now, and one that is not is no approved drop.
+		rule = j.approved(f, rule)
+	}
 	resuming := j.Resolution != nil
 	if !rule.Action.Blocks() || !resuming && (rule.Action == policy.Fail || j.Policy.Mode == policy.ModeStrict) {
 		return rule
@@ -59,6 +62,15 @@ func (j *judge) ruleFor(f *Finding) policy.Rule {
 		return policy.Rule{Action: action, Source: "resume --accept"}
 	}
 	return rule
+}
+
+// approved lets no column in that may be an excluded one.
+func (j *judge) approved(f *Finding, rule policy.Rule) policy.Rule {
+	over := j.Approvals.Over(rule, Approvable(f.Change, j.shape))
+	if f.Replaces != "" && over.Action != policy.Ignore || f.Kind == schemas.KeyChanged && j.rekeyObstacle() != "" {
+		return rule
+	}
+	return over
 }
 
 // isMispredicted reports whether a finding may be no change of the source's, but a wrong guess at what the connector sends.
@@ -109,6 +121,11 @@ func safeAction(f *Finding) policy.Action {
 		return policy.Split
 	}
 	return policy.Apply
+}
+
+// PrintsAlike reports whether a column becomes the text that any warehouse makes of it. Converting it then loses no value, and ends equal to the source.
+func PrintsAlike(c schemas.Change) bool {
+	return (c.Old.Type.Kind == schemas.Int || c.Old.Type.Kind == schemas.UUID) && c.New.Type.Kind == schemas.Text
 }
 
 // mended reports whether someone has already made the destination fit a change of the source.

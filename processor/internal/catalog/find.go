@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 )
@@ -81,14 +82,19 @@ func (j *judge) markGenerated(fromSnapshotToStream bool) {
 // withoutReplaced leaves out the columns that an operator renames a vanished one onto. The
 // source dropped those in the same migration, which no comparison of the shapes can show.
 func (j *judge) withoutReplaced(e Entry) Entry {
-	if j.Resolution == nil {
-		return e
+	renames := map[string]string{}
+	for _, a := range slices.Backward(j.Approvals) {
+		if a.Kind == schemas.ColumnRenamed && j.Approvals.find(control.Change{Kind: schemas.ColumnDropped, Column: a.RenamedTo}) != nil {
+			renames[a.Column] = a.RenamedTo
+		}
 	}
-	e.Shape.Columns, e.Slots = slices.Clone(e.Shape.Columns), slices.Clone(e.Slots)
-	for old, name := range j.Resolution.Rename {
+	if j.Resolution != nil {
+		maps.Copy(renames, j.Resolution.Rename)
+	}
+	for old, name := range renames {
 		at := e.Shape.Find(name)
 		if at >= 0 && e.Shape.Find(old) >= 0 && j.shape.Find(old) < 0 && j.shape.Find(name) >= 0 && !slices.Contains(e.Shape.Key, name) {
-			e.Shape.Columns, e.Slots = slices.Delete(e.Shape.Columns, at, at+1), slices.Delete(e.Slots, at, at+1)
+			e.Shape.Columns, e.Slots = slices.Delete(slices.Clone(e.Shape.Columns), at, at+1), slices.Delete(slices.Clone(e.Slots), at, at+1)
 		}
 	}
 	return e
@@ -150,6 +156,9 @@ func (j *judge) newName(dropped Finding) (name, source string) {
 	}
 	if name, ok := j.Policy.Renames[old.Name]; ok {
 		return name, fmt.Sprintf("renames.%s: %s", old.Name, name)
+	}
+	if a := j.Approvals.rename(old.Name, dropped.RenamedTo); dropped.Proven && a != nil {
+		return a.RenamedTo, a.Rule
 	}
 	if rule := j.Policy.Rules[schemas.ColumnRenamed]; dropped.Proven && rule.Action == policy.Apply {
 		return dropped.RenamedTo, rule.Source

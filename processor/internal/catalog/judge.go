@@ -22,6 +22,7 @@ type Case struct {
 	InSnapshot bool
 	// Alterations are what the source is known to have done to the stream's columns.
 	Alterations []Alteration
+	Approvals   Approvals
 	// Live has the tables of Names that exist, as they are now.
 	Live    map[string]*sinks.Table
 	Dialect sinks.Dialect

@@ -35,6 +35,7 @@ func (j *judge) findLate(at int) {
 		})
 	}
 	j.known = j.lineage(j.Seen.At, after.From)
+	j.known.Apply(j.Approvals.between(j.shape, after.Shape, j.known))
 	for _, c := range j.diff(j.findRenames(j.shape, after.Shape), after.Shape) {
 		// A column that came later is in the destination already, or was judged and left out.
 		if !unseen(c.Change) || c.Kind == schemas.ColumnAdded {

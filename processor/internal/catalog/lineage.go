@@ -25,16 +25,17 @@ func (c Case) lineage(from, to order.Mark) (l ddl.Lineage) {
 	return l
 }
 
-// trace finds out what became of the columns from an accepted entry to the shape, by the source's statements or its catalog.
+// trace finds out what became of the columns from an accepted entry to the shape, by the source's statements, its catalog or an approval.
 func (j *judge) trace(accepted *Entry) {
 	j.known = j.lineage(accepted.From, j.Seen.At)
 	j.known.Apply(j.State.Observed[j.stream].between(accepted.Shape, j.shape, j.Latest))
+	j.known.Apply(j.Approvals.between(j.base.Shape, j.shape, j.known))
 }
 
 // observedValue returns what the catalog says that an added column holds in the earlier rows, or nil.
 func (j *judge) observedValue(c schemas.Column) *string {
 	o := j.State.Observed[j.stream]
-	if o == nil || o.ID == "" || j.known.Added(c.Name) != ddl.FilledWithDefault || o.only(c.Name) == nil {
+	if o == nil || o.ID == "" || j.known.Added(c.Name) != ddl.FilledWithDefault || o.only(c.Name) == nil || o.only(c.Name).Fill != ddl.FilledWithDefault {
 		return nil
 	}
 	return &o.only(c.Name).Value

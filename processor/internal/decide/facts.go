@@ -127,7 +127,7 @@ type Orders struct {
 	Stops []control.Message
 	// Tasks are those that wait for the table's owner, oldest first.
 	Tasks []control.Task
-	// Allowances are the unexpired ones that apply to it.
+	// Allowances are the unexpired ones that apply to it, each with only its own approved changes.
 	Allowances []control.Message
 	// WasPresent is set for a table that was there at the pipeline's first start.
 	WasPresent bool
@@ -152,12 +152,43 @@ func (s *Setup) OrdersIn(state *control.State, now time.Time) Orders {
 			o.Tasks = append(o.Tasks, task)
 		}
 	}
-	for _, allowance := range p.Allowances {
-		if !s.Policy.Locked && now.Before(allowance.Until) && policy.Match(allowance.Table, s.Route.Table) {
-			o.Allowances = append(o.Allowances, allowance)
+	o.Allowances = s.AllowancesAmong(p.Allowances, now)
+	return o
+}
+
+// AllowancesAmong picks those for Orders.
+func (s *Setup) AllowancesAmong(all []control.Message, now time.Time) (own []control.Message) {
+	for _, allowance := range all {
+		if s.Policy.Locked || !now.Before(allowance.Until) || !policy.Match(allowance.Table, s.Route.Table) {
+			continue
+		}
+		approved := allowance.Approved
+		allowance.Approved = nil
+		for _, a := range approved {
+			if a.Table == s.Route.Table {
+				allowance.Approved = append(allowance.Approved, a)
+			}
+		}
+		if len(allowance.Rules)+len(allowance.Approved) > 0 {
+			own = append(own, allowance)
 		}
 	}
-	return o
+	return own
+}
+
+// approvalsOf lists the single changes of some allowances, the latest first, each with its allowance for its Rule.
+func approvalsOf(allowances []control.Message) (all catalog.Approvals) {
+	for _, allowance := range slices.Backward(allowances) {
+		for _, a := range allowance.Approved {
+			a.Rule = sourceOf(allowance)
+			all = append(all, a)
+		}
+	}
+	return all
+}
+
+func sourceOf(allowance control.Message) string {
+	return fmt.Sprintf("%s, by %s", allowance.ID, allowance.By)
 }
 
 // Halted reports whether an open stop keeps the table from being read at all.
@@ -182,8 +213,11 @@ func (s *Setup) PolicyUnder(allowances []control.Message) policy.Table {
 	p.Rules = maps.Clone(p.Rules)
 	for _, allowance := range allowances {
 		for kind, action := range allowance.Rules {
-			p.Rules[kind] = policy.Rule{Action: action, Source: fmt.Sprintf("%s, by %s", allowance.ID, allowance.By)}
+			p.Rules[kind] = policy.Rule{Action: action, Source: sourceOf(allowance)}
 		}
+	}
+	for _, kind := range []schemas.ChangeKind{schemas.TableAdded, schemas.TableTruncated} { // Nothing tells one of these from another.
+		p.Rules[kind] = approvalsOf(allowances).Over(p.Rules[kind], control.Change{Kind: kind})
 	}
 	for kind, rule := range p.Rules {
 		if rule.Action == policy.Reject && !s.CanReject {
@@ -208,8 +242,8 @@ func (f Facts) policyFor(topic string) policy.Table {
 func (f Facts) caseOf(seen catalog.Sighting) catalog.Case {
 	track := f.Progress.Track(seen.StreamID())
 	return catalog.Case{
-		Alterations: f.alterations(seen),
-		State:       f.State, Seen: seen, Latest: track.Latest, InSnapshot: track.InSnapshot, Live: f.Evidence.Tables,
+		Alterations: f.alterations(seen), Approvals: approvalsOf(f.Orders.Allowances),
+		State: f.State, Seen: seen, Latest: track.Latest, InSnapshot: track.InSnapshot, Live: f.Evidence.Tables,
 		Dialect: f.Dialect, Policy: f.policyFor(seen.Record.Topic), Resolution: f.State.ResolutionFor(seen.Shape),
 	}
 }

@@ -23,7 +23,7 @@ func (s statement) vacate() Decision {
 	if s.Fate == sidetopics.Left {
 		kind, what = schemas.TableRenamed, "the source has renamed it to "+s.Other
 	}
-	rule := s.PolicyUnder(s.Orders.Allowances).Rules[kind]
+	rule := s.ruleForTable(s.report().Statement(kind, s.Other, s.logged, policy.Rule{}).Changes[0])
 	if p := s.State.Pending; p != nil && p.Statement && p.At == s.At && p.Resolution != nil {
 		rule = policy.Rule{Action: policy.Apply, Source: "resume --accept"}
 	}
@@ -51,6 +51,10 @@ func (s statement) vacate() Decision {
 	return d
 }
 
+func (f Facts) ruleForTable(c control.Change) policy.Rule {
+	return approvalsOf(f.Orders.Allowances).Over(f.PolicyUnder(f.Orders.Allowances).Rules[c.Kind], c)
+}
+
 func (s statement) stopAtStatement(event control.Message, blocked string) Decision {
 	effect := "move its rows aside, and go on with the new table"
 	if s.Fate == sidetopics.Left {
@@ -66,7 +70,7 @@ func (s statement) stopAtStatement(event control.Message, blocked string) Decisi
 }
 
 func (c command) resumeStatement(r control.Resolution) Decision {
-	action := c.PolicyUnder(c.Orders.Allowances).Rules[c.task.Stop.Changes[0].Kind].Action
+	action := c.ruleForTable(c.task.Stop.Changes[0]).Action
 	switch {
 	case r.Accept:
 		return c.conclude(c.resolved(r), nil, "resumed; "+c.task.Stop.Summary)

@@ -48,8 +48,8 @@ type Commit struct {
 	DecodedAhead bool
 }
 
-// Table returns a table that is not claimed yet.
-func (p *Pipeline) Table(route policy.Route) *Table {
+// Setup returns what the configuration says of a table.
+func (p *Pipeline) Setup(route policy.Route) *decide.Setup {
 	setup := &decide.Setup{
 		Pipeline: p.Name, Member: p.Member, Group: p.Group, PauseGroups: p.PauseGroups, NamedTopics: p.NamedTopics,
 		Route: route, Policy: p.Policy.For(route.Table), PolicyHash: p.Policy.Hash(),
@@ -63,6 +63,12 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 	if !setup.HoldsRows {
 		setup.Policy.WriteMode = policy.Append // a handler gets each record, unfolded
 	}
+	return setup
+}
+
+// Table returns a table that is not claimed yet.
+func (p *Pipeline) Table(route policy.Route) *Table {
+	setup := p.Setup(route)
 	decoder := p.decoder(setup.Policy)
 	return &Table{
 		OnHang:   func(error) {},

@@ -14,9 +14,6 @@ import (
 	"github.com/driftgate/driftgate/sources/database"
 )
 
-// tableInKey is the column by which Debezium's router names a row's table.
-const tableInKey = "__dbz__physicalTableIdentifier"
-
 // stream is one source table, and the way of its rows into the destination.
 type stream struct {
 	id    string
@@ -82,7 +79,7 @@ func (p *Plan) newFeed(s *stream, at int, aligned catalog.Alignment) *feed {
 	f := &feed{from: -1, sent: c.Type, meaning: database.Column{Type: c.Type}, field: wire.OriginOf(c, state.Expanded).Field}
 	f.part = f.field != "" || c.Child != ""
 	switch {
-	case c.Name == tableInKey && state.Sources[s.id].InKey:
+	case c.Name == wire.TableInKey && state.Sources[s.id].InKey:
 		f.constant = schemas.BytesValue([]byte(state.Sources[s.id].Name))
 		return f
 	case origin == nil && aligned.Foreseen.Find(c.Name) < 0, slices.Contains(aligned.Predicted, c.Name): // It is among the unseen changes.

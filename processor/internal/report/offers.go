@@ -156,8 +156,8 @@ func optionsFor(f catalog.Finding) []option {
 		return []option{keep("leave %s as wide as it is"), retype}
 	case schemas.TypeChanged:
 		split := option{accept, say("keep %s, and send the new values to a sibling column")}
-		if printsAlike := f.Old.Type.Kind == schemas.Int || f.Old.Type.Kind == schemas.UUID; printsAlike && f.New.Type.Kind == schemas.Text {
-			return []option{retype, split, ignore} // That cannot lose a value, and ends equal to the source.
+		if catalog.PrintsAlike(f.Change) {
+			return []option{retype, split, ignore}
 		}
 		return []option{split, retype, ignore}
 	case schemas.KeyChanged:

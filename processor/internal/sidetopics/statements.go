@@ -43,8 +43,8 @@ type Statement struct {
 	Columns []ddl.ColumnChange
 }
 
-// journal is what one connector's DDL topic has said. The slices that it gives out are never changed.
-type journal struct {
+// Journal is what one connector's DDL topic has said. The slices that it gives out are never changed.
+type Journal struct {
 	tables map[string]*life
 	// dropped has the databases that were, with tables that may not be known yet.
 	dropped map[string]bool
@@ -62,9 +62,10 @@ type life struct {
 	freed map[string]string
 }
 
-func newJournal() *journal { return &journal{tables: map[string]*life{}, dropped: map[string]bool{}} }
+// NewJournal returns an empty one.
+func NewJournal() *Journal { return &Journal{tables: map[string]*life{}, dropped: map[string]bool{}} }
 
-func (j *journal) of(table string) *life {
+func (j *Journal) of(table string) *life {
 	if j.tables[table] == nil {
 		database, _, _ := strings.Cut(table, ".")
 		j.tables[table] = &life{vacant: j.dropped[database], freed: map[string]string{}}
@@ -73,7 +74,7 @@ func (j *journal) of(table string) *life {
 }
 
 // take reads a record of the topic, and reports whether it was news.
-func (j *journal) take(document []byte, at order.Mark) bool {
+func (j *Journal) take(document []byte, at order.Mark) bool {
 	record := gjson.ParseBytes(document)
 	text, snapshot := record.Get("ddl").Str, record.Get("source.snapshot").String()
 	repeated := at.Position == j.last.Position && slices.Contains(j.atLast, text) || at.Before(&j.last) && at.Time <= j.last.Time
@@ -83,18 +84,29 @@ func (j *journal) take(document []byte, at order.Mark) bool {
 	if at.Position != j.last.Position {
 		j.atLast = nil
 	}
-	j.last = at
 	j.atLast = append(j.atLast, text)
 	changes, err := ddl.Parse(record.Get("databaseName").Str, text)
 	if err != nil {
-		for _, table := range namedIn(record) {
-			j.add(table, Statement{Fate: Changed})
-		}
+		changes = ddl.Unread(namedIn(record))
 	}
+	j.Add(changes, at)
+	return true
+}
+
+// Add takes in the changes of the next statement.
+func (j *Journal) Add(changes []ddl.Change, at order.Mark) {
+	j.last = at
 	for _, change := range changes {
 		j.apply(change)
 	}
-	return true
+}
+
+// Statements is Watcher.Statements. The journal may be nil.
+func (j *Journal) Statements(table string) (statements []Statement, made bool) {
+	if j == nil || j.tables[table] == nil {
+		return nil, false
+	}
+	return slices.Clip(j.tables[table].statements), j.tables[table].made
 }
 
 // namedIn lists the tables that Debezium says a statement is about.
@@ -107,7 +119,7 @@ func namedIn(record gjson.Result) (tables []string) {
 	return tables
 }
 
-func (j *journal) apply(c ddl.Change) {
+func (j *Journal) apply(c ddl.Change) {
 	l := j.of(c.Table)
 	switch c.Kind {
 	case ddl.Dropped:
@@ -136,7 +148,7 @@ func (j *journal) apply(c ddl.Change) {
 	}
 }
 
-func (j *journal) add(table string, s Statement) {
+func (j *Journal) add(table string, s Statement) {
 	l := j.of(table)
 	s.At = j.last
 	s.At.Position.Words[2] = 0
@@ -147,7 +159,7 @@ func (j *journal) add(table string, s Statement) {
 	l.statements = append(l.statements, s)
 }
 
-func (j *journal) alter(table string, columns []ddl.ColumnChange) {
+func (j *Journal) alter(table string, columns []ddl.ColumnChange) {
 	if len(columns) == 0 {
 		return
 	}
@@ -173,7 +185,7 @@ func (j *journal) alter(table string, columns []ddl.ColumnChange) {
 	}
 }
 
-func (j *journal) rename(from, to string) {
+func (j *Journal) rename(from, to string) {
 	source, target := j.of(from), j.of(to)
 	source.vacant = true
 	target.vacant = false
@@ -200,12 +212,12 @@ func (j *journal) rename(from, to string) {
 	j.add(to, Statement{Fate: Replaced, Other: from})
 }
 
-func (j *journal) isOfLast(s Statement) bool {
+func (j *Journal) isOfLast(s Statement) bool {
 	return s.At.Time == j.last.Time && [2]uint64(s.At.Position.Words[:2]) == [2]uint64(j.last.Position.Words[:2])
 }
 
 // swapIn takes what was done to a shadow since it was made as done to its table.
-func (j *journal) swapIn(shadow *life, table string) {
+func (j *Journal) swapIn(shadow *life, table string) {
 	made := 0
 	for i, s := range shadow.statements {
 		if s.Fate == Replaced {

@@ -18,7 +18,7 @@ var fateNames = map[Fate]string{
 }
 
 // log gives a journal the records of some statements. The parts of one, between bars, share a position, as Debezium sends them.
-func (j *journal) log(t *testing.T, statements ...string) {
+func (j *Journal) log(t *testing.T, statements ...string) {
 	for i, statement := range statements {
 		for part := range strings.SplitSeq(statement, "|") {
 			text, err := json.Marshal(part)
@@ -29,7 +29,7 @@ func (j *journal) log(t *testing.T, statements ...string) {
 	}
 }
 
-func (j *journal) told(table string) string {
+func (j *Journal) told(table string) string {
 	var told []string
 	for _, s := range j.of("d." + table).statements {
 		told = append(told, strings.TrimSpace(fateNames[s.Fate]+" "+s.Other+s.Column))
@@ -65,7 +65,7 @@ func TestWhatStatementsMeanForEachName(t *testing.T) {
 		"what is not known":         {[]string{"alter table a frobnicate"}, "changed", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := newJournal()
+			j := NewJournal()
 			for range 2 { // A connector that has crashed repeats itself.
 				j.log(t, c.statements...)
 				assert.Equal(t, c.a, j.told("a"))

@@ -38,14 +38,14 @@ type Watcher struct {
 	mu       sync.Mutex
 	feeds    []*feed
 	scans    map[string][]Scan   // by table
-	journals map[string]*journal // by connector
+	journals map[string]*Journal // by connector
 	// fresh is set while there are facts that nobody was woken for.
 	fresh bool
 }
 
 // New returns a watcher that reads nothing until Run.
 func New(config Config) *Watcher {
-	return &Watcher{config: config, scans: map[string][]Scan{}, journals: map[string]*journal{}}
+	return &Watcher{config: config, scans: map[string][]Scan{}, journals: map[string]*Journal{}}
 }
 
 // Scans returns the known scans of a table, given as schema.table. It does no I/O.
@@ -95,17 +95,14 @@ func (w *Watcher) Reads(server string) bool {
 func (w *Watcher) Statements(server, table string) (statements []Statement, made bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if j := w.journals[server]; j != nil && j.tables[table] != nil {
-		return slices.Clip(j.tables[table].statements), j.tables[table].made
-	}
-	return nil, false
+	return w.journals[server].Statements(table)
 }
 
 func (w *Watcher) takeStatement(server string, e *schemas.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.journals[server] == nil {
-		w.journals[server] = newJournal()
+		w.journals[server] = NewJournal()
 	}
 	w.fresh = w.journals[server].take(e.Document, order.Mark{Position: e.Position, Time: e.CommitTime}) || w.fresh
 }

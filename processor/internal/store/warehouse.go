@@ -93,6 +93,11 @@ func (w *Warehouse) CheckSteps(ctx context.Context, steps []sinks.Step) error {
 	return checker.CheckSteps(ctx, steps)
 }
 
+// Describe is sinks.Sink's.
+func (w *Warehouse) Describe(ctx context.Context, name sinks.Name) (*sinks.Table, error) {
+	return w.sink.Describe(ctx, name)
+}
+
 // describe returns those of the named tables that exist, by child.
 func (w *Warehouse) describe(ctx context.Context, state *catalog.State, names map[string]sinks.Name) (map[string]*sinks.Table, error) {
 	if w.rowless {

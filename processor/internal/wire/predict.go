@@ -16,6 +16,9 @@ type Settings struct {
 	Decimals schemas.Kind
 	// Binary is binary.handling.mode, if that is not bytes.
 	Binary string
+	// Times is time.precision.mode, and PreciseUnsigned is set under bigint.unsigned.handling.mode=precise.
+	Times           string
+	PreciseUnsigned bool
 }
 
 // Learn takes in what the connector has made of one column.
@@ -40,7 +43,9 @@ func (s Settings) Predict(source database.Column) schemas.Column {
 	}
 	c.Bare = new(c.Type)
 	switch t := source.Type; {
-	case t.Kind == schemas.Decimal && c.Type.Kind != schemas.Float:
+	case t.Kind == schemas.Interval && !s.MySQL:
+	case t.Kind == c.Type.Kind && t.Kind != schemas.Decimal && t.Scale > c.Type.Scale:
+	case t.Kind == schemas.Decimal && c.Type.Kind != schemas.Float && (s.Decimals != schemas.Text || source.Native != "money"):
 		t.NaN = t.NaN && s.Decimals == schemas.Text
 		c.Type = t
 	case t.Kind == c.Type.Kind || t.Kind == schemas.Bytes:
@@ -51,7 +56,6 @@ func (s Settings) Predict(source database.Column) schemas.Column {
 
 // bare is the type with no propagation.
 func (s Settings) bare(source database.Column) schemas.Type {
-	const milli, micro = 3, 6
 	t := source.Type
 	switch t.Kind {
 	case schemas.Decimal:
@@ -68,18 +72,28 @@ func (s Settings) bare(source database.Column) schemas.Type {
 		}
 	case schemas.JSON:
 		t.Verbatim = !s.MySQL && source.Element == nil && source.Native != "point"
-	case schemas.Time, schemas.Timestamp:
-		if t.Scale = max(t.Scale, milli); t.Scale > milli {
-			t.Scale = micro
-		}
-	case schemas.TimeTZ, schemas.TimestampTZ, schemas.Interval:
-		t.Scale = micro
+	case schemas.Int:
+		t.Size = max(t.Size, 16)
+	case schemas.Time, schemas.Timestamp, schemas.TimeTZ, schemas.TimestampTZ, schemas.Interval:
+		t.Scale = s.secondDigits(t)
 	}
 	return t
 }
 
+func (s Settings) secondDigits(t schemas.Type) int {
+	const milli, micro = 3, 6
+	zoneless := t.Kind == schemas.Time || t.Kind == schemas.Timestamp || t.Kind == schemas.Interval && s.MySQL
+	adapts := t.Kind == schemas.Timestamp && s.Times == "adaptive_time_microseconds" || t.Kind != schemas.Interval && (s.Times == "" || s.Times == "adaptive")
+	if zoneless && (s.Times == "connect" || adapts && t.Scale <= milli) {
+		return milli
+	}
+	return micro
+}
+
 func (s Settings) bareDecimal(source database.Column) schemas.Type {
 	switch {
+	case strings.HasPrefix(source.Native, "bigint") && s.PreciseUnsigned:
+		return schemas.Type{Kind: schemas.Decimal}
 	case strings.HasPrefix(source.Native, "bigint"):
 		return schemas.Type{Kind: schemas.Int, Size: 64}
 	case s.Decimals == schemas.Text:

@@ -1,0 +1,87 @@
+package scratch
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// file is a migration's.
+type file struct {
+	path       string
+	statements []statement
+}
+
+// mostFileBytes keeps a wrong path, such as a dump's, from being read whole.
+const mostFileBytes = 64 << 20
+
+func readFiles(paths []string, s syntax) (files []file, err error) {
+	for _, path := range paths {
+		if up := strings.Replace(path, ".down.", ".up.", 1); up != path && slices.Contains(paths, up) {
+			return nil, fmt.Errorf("%s undoes %s; give only the files that the release runs, as *.up.sql does", path, up)
+		}
+		text, err := readText(path)
+		if err != nil {
+			return nil, err
+		}
+		statements, err := s.split(withoutDown(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s, %w", path, err)
+		}
+		files = append(files, file{path, statements})
+	}
+	return files, nil
+}
+
+func readText(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return "", fmt.Errorf("%s is a folder; give the files that the release adds, or run your tool on it: check --scratch DSN -- COMMAND", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), mostFileBytes+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > mostFileBytes:
+		return "", fmt.Errorf("%s is larger than %d MiB; load data into the scratch database first, and check only the migration", path, mostFileBytes>>20)
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", fmt.Errorf("%s is not UTF-8 text; save it as that", path)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+// These are the lines with which goose, sql-migrate, dbmate, Play, MyBatis, tern and others begin a file's sections.
+var (
+	toolSection  = regexp.MustCompile(`(?i)^\s*(?:--|#)[-\s]*(?:(?:\+goose\s+|\+migrate\s+|migrate:|!)(up|down)s?\b|//\s*@(UNDO)|create above / drop (below))`)
+	plainSection = regexp.MustCompile(`(?i)^\s*--[-\s]*(up|down)(?:\s+migration)?[-\s]*$`)
+)
+
+// withoutDown blanks the lines that undo a migration.
+func withoutDown(text string) string {
+	lines := strings.Split(text, "\n")
+	down, marked := false, false
+	for i, line := range lines {
+		section := toolSection.FindStringSubmatch(line)
+		if plain := plainSection.FindStringSubmatch(line); plain != nil && (marked || strings.EqualFold(plain[1], "up")) {
+			section = plain
+		}
+		if section != nil {
+			down, marked = !strings.EqualFold(section[1], "up"), true
+		}
+		if down || section != nil {
+			lines[i] = ""
+		}
+	}
+	return strings.Join(lines, "\n")
+}
