@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -263,6 +264,7 @@ func (r *rehearser) migrate(ctx context.Context, db *scratch.Database) (database
 // submit logs the approval, which is in force from then on.
 func (r *rehearser) submit(ctx context.Context, p *config.Pipeline, o *outlook) error {
 	allow := control.Message{
+		ID:   "allow-" + strings.ToLower(rand.Text()[:12]),
 		Type: control.Allow, Pipeline: p.Name, By: operator(), Approved: o.Approval, Until: time.Now().Add(r.period).UTC(),
 		Summary: filepath.Base(cmp.Or(append(slices.Clone(r.files), r.command...)...)),
 	}
@@ -271,10 +273,9 @@ func (r *rehearser) submit(ctx context.Context, p *config.Pipeline, o *outlook) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	offset, err := r.control.Submit(ctx, allow)
-	if err != nil {
+	if _, err := r.control.Submit(ctx, allow); err != nil {
 		return fmt.Errorf("%w; `driftgate pipeline show` lists the approval if it was logged", err)
 	}
-	o.Tables, o.approval, o.until = o.Approved, fmt.Sprint("allow-", offset), allow.Until
+	o.Tables, o.approval, o.until = o.Approved, allow.ID, allow.Until
 	return nil
 }

@@ -25,6 +25,7 @@ var (
 )
 
 // Two daemons read the same records. One goes by Kafka alone, and may be in doubt. The other has the source, and must end equal and green.
+// Each round's statements go through `check` first, whose verdict must be what the first daemon then does.
 func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T) source{"postgres": postgresSource, "mysql": mysqlSource} {
@@ -35,15 +36,21 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 			connect := stack.NewConnect(t, kafka.Brokers(), stack.ConnectOptions{})
 			src.SetMaxOpenConns(1) // A session's settings then last.
 			src.run(t, "CREATE TABLE marks (id int PRIMARY KEY)")
+			settings := src.connectorSettings(t, registry.URL())
+			release := newRelease(t, src, settings)
 			lives := make([]*life, *migratedTables)
 			for i := range lives {
 				lives[i] = &life{t: t, src: src, random: random, name: fmt.Sprint("t", i), harmless: true, spared: i%4 < 2, stealthy: i%4 == 3}
+				if !lives[i].stealthy {
+					lives[i].release = &release.statements
+				}
 			}
 			snapshotted := len(lives) * 3 / 4
 			for _, l := range lives[:snapshotted] {
 				l.create()
 			}
-			require.NoError(t, connect.Register(t.Context(), "shop", src.connectorSettings(t, registry.URL())))
+			release.ship()
+			require.NoError(t, connect.Register(t.Context(), "shop", settings))
 			gate := startDaemon(t, sourcelessConfig(t), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 			healer := startDaemon(t, healingConfig(t, src), kafka.Brokers()[0], registry.URL()+"/apis/ccompat/v7")
 			catchUp := func(mark int) {
@@ -59,14 +66,22 @@ func TestGreenTableEqualsItsSourceWhateverTheMigrations(t *testing.T) {
 			for _, l := range lives {
 				l.write()
 			}
+			release.ship()
+			catchUp(1)
+			compared := 0
 			for round := 1; round <= rounds; round++ {
-				catchUp(round) // PostgreSQL's connector describes a table as it is when it reads the record.
 				for _, l := range lives {
 					l.change()
 				}
+				foretold, earlier := release.check(gate), len(gate.drifts())
+				release.ship()
+				catchUp(round + 1) // PostgreSQL's connector describes a table as it is when it reads the record.
+				assert.Equal(t, spell(gate.drifts()[earlier:], lives), spell(foretold, lives), "seed %d, round %d", *migrationSeed, round)
+				compared += len(spell(foretold, lives))
 			}
-			catchUp(rounds + 1)
-			gate.checkLives(slices.DeleteFunc(slices.Clone(lives), func(l *life) bool { return l.stealthy }))
+			overt := slices.DeleteFunc(slices.Clone(lives), func(l *life) bool { return l.stealthy })
+			t.Logf("%d migrations were checked beforehand, with %d changes", rounds*len(overt), compared)
+			gate.checkLives(overt)
 			healer.awaitHealed(lives)
 		})
 	}

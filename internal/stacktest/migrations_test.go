@@ -28,6 +28,8 @@ type life struct {
 	// stealthy is set for one that also gets the changes which only the source's catalog shows.
 	stealthy bool
 	story    []string
+	// release, if set, gathers the statements in the place of running them.
+	release *[]string
 }
 
 // migration is one kind of change. One with a dialect is for that schema's source alone.
@@ -100,7 +102,11 @@ func (l *life) told() string {
 
 func (l *life) run(statement string) {
 	l.story = append(l.story, statement[:min(len(statement), 100)])
-	l.src.run(l.t, statement)
+	if l.release != nil {
+		*l.release = append(*l.release, statement)
+	} else {
+		l.src.run(l.t, statement)
+	}
 }
 
 func (l *life) next() string {

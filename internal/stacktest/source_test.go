@@ -30,6 +30,8 @@ type source struct {
 	scripts string
 	// reader is the value of a pipeline's `source`.
 	reader string
+	// newScratch makes an empty database that the connector does not read, and returns its DSN too.
+	newScratch func() (database, string)
 }
 
 func postgresSource(t *testing.T) source {
@@ -42,6 +44,10 @@ func postgresSource(t *testing.T) source {
 		schema:    "public",
 		connector: map[string]string{"database.port": strconv.Itoa(server.Port())},
 		scripts:   example,
+		newScratch: func() (database, string) {
+			dsn := pgtest.DSN(t)
+			return openPostgres(t, dsn), dsn
+		},
 	}
 }
 
@@ -67,6 +73,10 @@ func mysqlSource(t *testing.T) source {
 			"schema.history.internal.file.filename": filepath.Join(t.TempDir(), "history"),
 		},
 		scripts: "testdata/mysql",
+		newScratch: func() (database, string) {
+			openMySQL(t, server.DSN("")).run(t, "CREATE DATABASE scratch")
+			return openMySQL(t, server.DSN("scratch")), server.DSN("scratch")
+		},
 	}
 }
 

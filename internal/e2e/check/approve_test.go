@@ -37,10 +37,12 @@ func TestApprovedMigrationShipsWithNoStopAndKeepsItsData(t *testing.T) {
 			s.Send(0, s.Writer(next).Insert(row{2, "Oslo", 5_000_000_000, "22", "gold"}))
 			s.Flows()
 			assert.Equal(t, []string{"1|30|11|NULL|basic", "2|5000000000|NULL|22|gold"}, s.Select("SELECT id, years, fax, mobile, tier FROM people ORDER BY id"))
-			assert.Equal(t, status.Running, s.Status().Status)
+			s.Green()
 		})
 	}
 }
+
+func onlyKey(t debeziumsim.Table) row { return append(row{2}, make(row, len(t.Columns)-1)...) }
 
 func TestOnlyWhatWasApprovedPasses(t *testing.T) {
 	for name, shipped := range map[string]debeziumsim.Table{
@@ -51,7 +53,7 @@ func TestOnlyWhatWasApprovedPasses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := flowing(t)
 			s.check(0, "ALTER TABLE people RENAME city TO town; ALTER TABLE people DROP fax, ALTER age TYPE text", "--approve")
-			s.Send(0, s.Writer(shipped).Insert(row{2}))
+			s.Send(0, s.Writer(shipped).Insert(onlyKey(shipped)))
 			s.Stops(control.ReasonSchemaDrift)
 		})
 	}
@@ -65,7 +67,7 @@ func TestApprovalEnds(t *testing.T) {
 	s.check(3, migration)
 	events, _ := s.Command(0, "events", "--type", "allow")
 	assert.Regexp(t, `by \S+: migration.sql 1 change until`, events)
-	s.Send(0, s.Writer(people.Drop("fax")).Insert(row{2}))
+	s.Send(0, s.Writer(people.Drop("fax")).Insert(row{2, "Oslo", 9}))
 	s.Stops(control.ReasonSchemaDrift)
 }
 
@@ -76,7 +78,7 @@ func TestColumnThatIsCopiedAndSwappedIn(t *testing.T) {
 	s.Send(0, s.Writer(copied).Update(row{1, "Lyon", 30, "11", "30 years"}), s.Writer(copied.Drop("age").Rename("next", "age")).Insert(row{2, "Oslo", "22", "9 years"}))
 	s.Flows()
 	assert.Equal(t, []string{"1|30 years", "2|9 years"}, s.Select("SELECT id, age FROM people ORDER BY id"))
-	assert.Equal(t, status.Running, s.Status().Status)
+	s.Green()
 }
 
 func TestExcludedColumnStaysOutUnderItsApprovedName(t *testing.T) {

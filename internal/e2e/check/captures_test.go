@@ -24,9 +24,10 @@ var beforeAnyMigration = map[string]string{
 	"pg-router-two-tables": "public.pets key_changed pause",
 }
 
-// notForeseen has what comes of something else than a script's statements.
+// notForeseen has what depends on something else than a script's statements.
 var notForeseen = map[string][]string{
-	"pg-lagging-connector": {"public.logins key_changed pause"}, // The connector reads its records after the rename.
+	// The connector reads its records only after the rename, and the new name never gets one.
+	"pg-lagging-connector": {"public.logins key_changed pause", "public.user_logins table_added apply"},
 	"pg-outbox":            {"events.parcel table_added apply"}, // A transform makes the table.
 }
 
@@ -51,7 +52,11 @@ func load(t *testing.T, name string) differential {
 }
 
 func (d differential) use(s *site) (flags []string) {
-	s.UseCapture(d.Name, "on_bad_record: reject", "pause_scope: table", fmt.Sprintf("debezium: {binary_handling_mode: %s}", cmp.Or(d.Connector["binary.handling.mode"], "bytes")))
+	scope := "table" // Some stops have no way on.
+	if strings.HasPrefix(d.Name, "mysql") {
+		scope = "pipeline" // A renamed table's new name waits for the old one.
+	}
+	s.UseCapture(d.Name, "on_bad_record: reject", "pause_scope: "+scope, "destination: 'of_{schema}.{table}'", fmt.Sprintf("debezium: {binary_handling_mode: %s}", cmp.Or(d.Connector["binary.handling.mode"], "bytes")))
 	return []string{"--connector", s.file("connector.json", d.connector)}
 }
 
@@ -88,7 +93,7 @@ func (d differential) foretells(t *testing.T, open func(t *testing.T, schema str
 		words := strings.Fields(change)
 		return words[1] == "table_added" && snapshotted(words[0]) || change == beforeAnyMigration[d.Name] || slices.Contains(notForeseen[d.Name], change)
 	})
-	assert.ElementsMatch(t, logged, changesOf(foretold))
+	assert.ElementsMatch(t, logged, slices.DeleteFunc(changesOf(foretold), func(change string) bool { return slices.Contains(notForeseen[d.Name], change) }))
 	t.Logf("%d changes", len(logged))
 	if code == 3 {
 		d.passesOnceApproved(t, open)

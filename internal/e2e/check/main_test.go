@@ -28,13 +28,13 @@ type row = debeziumsim.Row
 // site is a rig with a scratch database.
 type site struct {
 	*rig.Rig
-	t       *testing.T
+	t       testing.TB
 	scratch string
 	// exec runs a script there, and leaves no session open.
 	exec func(script string)
 }
 
-func onPostgres(t *testing.T, schema string, settings ...string) *site {
+func onPostgres(t testing.TB, schema string, settings ...string) *site {
 	s := &site{Rig: rig.New(t, rig.Postgres), t: t, scratch: pgtest.DSN(t)}
 	s.exec = execIn(t, "pgx", s.scratch)
 	s.Configure(settings...)
@@ -42,7 +42,7 @@ func onPostgres(t *testing.T, schema string, settings ...string) *site {
 	return s
 }
 
-func execIn(t *testing.T, driver, dsn string) func(string) {
+func execIn(t testing.TB, driver, dsn string) func(string) {
 	return func(script string) {
 		t.Helper()
 		db, err := sql.Open(driver, dsn)
@@ -98,7 +98,7 @@ func (s *site) refused(code int, migration string, flags ...string) string {
 func spelt(verdicts ...control.Message) (changes []string) {
 	for _, v := range verdicts {
 		for _, c := range v.Changes {
-			if c.Action != policy.Log {
+			if c.Action != policy.Log && !strings.HasPrefix(c.Rule, "resume") {
 				changes = append(changes, strings.Join(strings.Fields(fmt.Sprint(v.Table, " ", c.Kind, " ", c.Column, " ", c.Action)), " "))
 			}
 		}

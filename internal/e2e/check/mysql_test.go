@@ -19,7 +19,7 @@ import (
 	"github.com/driftgate/driftgate/internal/testenv/stack"
 )
 
-func onMySQL(t *testing.T, server *stack.MySQL, name, schema string, settings ...string) *site {
+func onMySQL(t testing.TB, server *stack.MySQL, name, schema string, settings ...string) *site {
 	s := &site{Rig: rig.New(t, rig.Postgres), t: t, scratch: server.DSN(name)}
 	execIn(t, "mysql", server.DSN("")+"?multiStatements=true")(fmt.Sprintf("DROP DATABASE IF EXISTS %s; CREATE DATABASE %[1]s;", name))
 	s.exec = execIn(t, "mysql", s.scratch+"?multiStatements=true")

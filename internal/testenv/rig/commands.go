@@ -134,3 +134,11 @@ func (r *Rig) Rows(table string) []string {
 	}
 	return append([]string{strings.Join(columns, "|")}, r.Select("SELECT "+strings.Join(quoted, ", ")+" FROM "+table+" ORDER BY "+quoted[0])...)
 }
+
+// Green requires that the pipeline is running, with no doubt.
+func (r *Rig) Green() {
+	r.T.Helper()
+	if p := r.Status(); p.Status != status.Running {
+		r.T.Errorf("the pipeline is %s: %s", p.Status, p.Reason)
+	}
+}

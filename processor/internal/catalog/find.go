@@ -69,10 +69,10 @@ func (j *judge) accepted() *Entry {
 	return nil
 }
 
-// markGenerated marks the columns that vanish between a snapshot and the stream.
+// markGenerated marks the columns that vanish between a snapshot and the stream, with no word of a drop.
 func (j *judge) markGenerated(fromSnapshotToStream bool) {
 	for i, f := range j.findings {
-		if fromSnapshotToStream && j.Seen.keepsColumnsInPlace() && f.Kind == schemas.ColumnDropped && f.RenamedTo == "" && f.Old.Child == "" {
+		if _, told := j.known.Became(f.Column()); !told && fromSnapshotToStream && j.Seen.keepsColumnsInPlace() && f.Kind == schemas.ColumnDropped && f.RenamedTo == "" && f.Old.Child == "" {
 			j.findings[i].Generated = true
 			j.findings[i].Detail = "only a snapshot has had it, so it may be a generated column, which PostgreSQL does not stream"
 		}

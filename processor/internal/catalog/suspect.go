@@ -47,7 +47,7 @@ func (j *judge) suspect(before, after *Entry) {
 			raise(Doubt{Text: fmt.Sprintf("column '%s' has come with another type than the source's catalog led to expect", name)})
 		}
 	}
-	if moved := movedColumns(before.Shape, after.Shape); len(moved) > 0 && j.Seen.keepsColumnsInPlace() {
+	if moved := movedColumns(j.withoutReplaced(*before).Shape, after.Shape); len(moved) > 0 && j.Seen.keepsColumnsInPlace() {
 		raise(suspectMoves(before, after, moved))
 	}
 }

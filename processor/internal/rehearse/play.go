@@ -98,7 +98,7 @@ func (w *world) succeed(ctx context.Context, stage int, versions, gone []*versio
 		}
 	}
 	// One that takes a name waits for the table that had it.
-	for again := true; again && err == nil; {
+	for again, round := true, 0; again && err == nil && round <= len(places); round++ {
 		again = false
 		for _, p := range places {
 			changed, obeyErr := w.settle(ctx, w.table(p.route), decide.Obey)

@@ -36,6 +36,11 @@ func defaults(statements []string, column string) bool {
 	return anyMatches(statements, `\s`+word(column)+`\s(?:[^,(]|\([^)]*\))*\b(DEFAULT|GENERATED|\w*SERIAL\d?)\b`)
 }
 
+// alters reports whether a column may have got another default or type, or its name, after it was added.
+func alters(statements []string, column string) bool {
+	return anyMatches(statements, `\b(ALTER|TO)\s+(COLUMN\s+)?`+word(column)+`(\W|$)`)
+}
+
 // computes reports whether a column, under any of its names, is converted by more than a cast.
 func computes(statements []string, names ...string) bool {
 	const typeName = `[\w\s."\[\]]+(?:\([\d,\s]+\)[\w\s\[\]]*)?`

@@ -224,9 +224,15 @@ func (w *world) store(t *table, d decide.Decision) {
 	t.state, t.progress, t.steps = d.State, d.Progress, slices.Concat(t.steps, d.Steps)
 }
 
+// mostRounds is far more decisions than one question needs.
+const mostRounds = 1000
+
 // settle asks until nothing changes, and reports whether anything did. A verdict that blocks is noted, and then passed with the approval, if that does.
 func (w *world) settle(ctx context.Context, t *table, ask func(decide.Facts) decide.Decision) (changed bool, err error) {
-	for !t.stuck {
+	for round := 0; !t.stuck; round++ {
+		if round > mostRounds {
+			return false, fmt.Errorf("the rehearsal of %s does not come to an end, which is a fault in driftgate; please report it with the migration", t.setup.Route.Table)
+		}
 		d, err := w.decide(ctx, t, nil, ask)
 		if err != nil {
 			return changed, err

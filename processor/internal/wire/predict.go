@@ -45,7 +45,10 @@ func (s Settings) Predict(source database.Column) schemas.Column {
 	switch t := source.Type; {
 	case t.Kind == schemas.Interval && !s.MySQL:
 	case t.Kind == c.Type.Kind && t.Kind != schemas.Decimal && t.Scale > c.Type.Scale:
-	case t.Kind == schemas.Decimal && c.Type.Kind != schemas.Float && (s.Decimals != schemas.Text || source.Native != "money"):
+	case t.Kind == schemas.Text && !s.MySQL && !strings.HasPrefix(source.Native, "character"): // A domain's name tells no length.
+	case t.Kind == schemas.Decimal && s.Decimals == schemas.Text && source.Native == "money":
+		c.Type = schemas.Type{Kind: schemas.Decimal}
+	case t.Kind == schemas.Decimal && c.Type.Kind != schemas.Float:
 		t.NaN = t.NaN && s.Decimals == schemas.Text
 		c.Type = t
 	case t.Kind == c.Type.Kind || t.Kind == schemas.Bytes:
