@@ -40,6 +40,16 @@ func readFiles(paths []string, s syntax) (files []file, err error) {
 	return files, nil
 }
 
+func scriptOf(files []file) string {
+	var script strings.Builder
+	for _, f := range files {
+		for _, s := range f.statements {
+			script.WriteString(s.text + ";\n")
+		}
+	}
+	return script.String()
+}
+
 func readText(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return "", fmt.Errorf("%s is a folder; give the files that the release adds, or run your tool on it: check --scratch DSN -- COMMAND", path)

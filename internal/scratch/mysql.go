@@ -51,7 +51,9 @@ type mysqlSession struct {
 	catalog *mysql.Source
 	// original is set for a copy, and is the session that has made it.
 	original *mysqlSession
-	log      binlog
+	// spared are the original's tables that a copy lacks.
+	spared []database.Table
+	log    binlog
 }
 
 func connectMySQL(ctx context.Context, c *driver.Config) (s *mysqlSession, err error) {
@@ -126,6 +128,9 @@ func (s *mysqlSession) tables(ctx context.Context, names []string) ([]database.T
 	tables, err := s.catalog.Tables(ctx, qualified, nil)
 	for i := range tables {
 		tables[i].Schema = s.name()
+	}
+	if names == nil {
+		tables = append(tables, s.spared...)
 	}
 	return tables, err
 }

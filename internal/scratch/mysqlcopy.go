@@ -12,14 +12,22 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/driftgate/driftgate/sources/database"
 )
 
-// MySQL cannot copy a database, so each object is made again from what SHOW CREATE gives.
+// MySQL cannot copy a database, so each object is made again from what SHOW CREATE gives. That is slow, so only those are that a script can reach.
 
 // copiers make tables at once, since each waits for the disk.
 const copiers = 8
 
-func (s *mysqlSession) copy(ctx context.Context, name string) (session, error) {
+func (s *mysqlSession) copy(ctx context.Context, name, script string) (session, error) {
+	objects, objectsErr := s.objects(ctx)
+	tables, tablesErr := s.tables(ctx, nil)
+	if err := errors.Join(objectsErr, tablesErr); err != nil {
+		return nil, err
+	}
+	objects = reachedBy(script, objects)
 	defaults, err := selectText(ctx, s.db, "SELECT @@character_set_database, @@collation_database")
 	if err != nil {
 		return nil, err
@@ -30,13 +38,16 @@ func (s *mysqlSession) copy(ctx context.Context, name string) (session, error) {
 	c := s.config.Clone()
 	c.DBName = name
 	var copied *mysqlSession
-	if err = s.fill(ctx, c.Clone()); err == nil {
+	if err = s.fill(ctx, c.Clone(), objects); err == nil {
 		copied, err = connectMySQL(ctx, c)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.drop(ctx, name))
 	}
 	copied.original = s
+	copied.spared = slices.DeleteFunc(tables, func(t database.Table) bool {
+		return slices.ContainsFunc(objects, func(o object) bool { return o.kind == "TABLE" && o.name == t.Name })
+	})
 	return copied, nil
 }
 
@@ -54,17 +65,9 @@ func (s *mysqlSession) drop(ctx context.Context, name string) error {
 	return nil
 }
 
-// objectsSQL lists what a database has, each with its kind, and a table with its stored columns. Triggers come after the rows.
-const objectsSQL = `SELECT 'TABLE', TABLE_NAME, GROUP_CONCAT(CONCAT('` + "`" + `', REPLACE(COLUMN_NAME, '` + "`', '``'), '`" + `'))
-		FROM information_schema.COLUMNS JOIN information_schema.TABLES USING (TABLE_SCHEMA, TABLE_NAME)
-		WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE = 'BASE TABLE' AND GENERATION_EXPRESSION = '' GROUP BY TABLE_NAME
-	UNION ALL SELECT ROUTINE_TYPE, ROUTINE_NAME, '' FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE()
-	UNION ALL SELECT 'VIEW', TABLE_NAME, '' FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE()
-	UNION ALL SELECT 'TRIGGER', TRIGGER_NAME, '' FROM information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE()`
-
 var definer = regexp.MustCompile("DEFINER=`(?:[^`]|``)*`@`(?:[^`]|``)*` ")
 
-func (s *mysqlSession) fill(ctx context.Context, c *driver.Config) error {
+func (s *mysqlSession) fill(ctx context.Context, c *driver.Config, objects []object) error {
 	c.Params = maps.Collect(maps.All(c.Params))
 	maps.Copy(c.Params, map[string]string{"foreign_key_checks": "0", "sql_mode": "'NO_AUTO_VALUE_ON_ZERO'"})
 	connector, err := driver.NewConnector(c)
@@ -75,22 +78,15 @@ func (s *mysqlSession) fill(ctx context.Context, c *driver.Config) error {
 	defer into.Close()
 	into.SetMaxIdleConns(copiers)
 	s.db.SetMaxIdleConns(copiers)
-	if _, err := s.conn.ExecContext(ctx, "SET group_concat_max_len = 1000000"); err != nil {
-		return err
-	}
-	objects, err := selectText(ctx, s.conn, objectsSQL)
-	if err != nil {
-		return err
-	}
-	remake := func(ctx context.Context, object []string) error {
-		kind, name, columns := object[0], quote(object[1]), object[2]
+	remake := func(ctx context.Context, o object) error {
+		kind, name := o.kind, quote(o.name)
 		shown, err := selectText(ctx, s.db, "SHOW CREATE "+kind+" "+name)
 		if err == nil {
 			create := shown[0][slices.IndexFunc(shown[0][1:], func(cell string) bool { return strings.HasPrefix(cell, "CREATE") || kind == "TABLE" })+1]
 			_, err = into.ExecContext(ctx, renamed(definer.ReplaceAllString(create, ""), s.name(), c.DBName))
 		}
 		if err == nil && kind == "TABLE" {
-			_, err = into.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s.%[1]s", name, columns, quote(s.name())))
+			_, err = into.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s.%[1]s", name, o.body, quote(s.name())))
 		}
 		if err != nil {
 			return fmt.Errorf("%s %s: %w", strings.ToLower(kind), name, err)
@@ -99,12 +95,12 @@ func (s *mysqlSession) fill(ctx context.Context, c *driver.Config) error {
 	}
 	tables, copying := errgroup.WithContext(ctx)
 	tables.SetLimit(copiers)
-	var rest [][]string
-	for _, object := range objects {
-		if object[0] == "TABLE" {
-			tables.Go(func() error { return remake(copying, object) })
+	var rest []object // Triggers come after the rows.
+	for _, o := range objects {
+		if o.kind == "TABLE" {
+			tables.Go(func() error { return remake(copying, o) })
 		} else {
-			rest = append(rest, object)
+			rest = append(rest, o)
 		}
 	}
 	if err := tables.Wait(); err != nil {
@@ -113,7 +109,7 @@ func (s *mysqlSession) fill(ctx context.Context, c *driver.Config) error {
 	// A view waits for those that it reads. One that is broken in the original is left out, and fails whatever needs it.
 	for left := 0; left != len(rest); {
 		left = len(rest)
-		rest = slices.DeleteFunc(rest, func(object []string) bool { return remake(ctx, object) == nil })
+		rest = slices.DeleteFunc(rest, func(o object) bool { return remake(ctx, o) == nil })
 	}
 	return ctx.Err()
 }

@@ -97,7 +97,7 @@ func hasCode(err error, code string) bool {
 	return ok && server.Code == code
 }
 
-func (s *postgresSession) copy(ctx context.Context, name string) (session, error) {
+func (s *postgresSession) copy(ctx context.Context, name, _ string) (session, error) {
 	c := s.conn.Config()
 	// A copy has none of its template's settings.
 	var template, searchPath string

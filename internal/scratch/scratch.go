@@ -32,8 +32,8 @@ type session interface {
 	server(ctx context.Context) (database.Server, error)
 	// tables describes those with some names, in any schema, or with nil all.
 	tables(ctx context.Context, names []string) ([]database.Table, error)
-	// copy returns a session on a copy of the database. Closing that removes it.
-	copy(ctx context.Context, name string) (session, error)
+	// copy returns a session on a copy of the database, which is whole as far as a script can tell. Closing that removes it.
+	copy(ctx context.Context, name, script string) (session, error)
 	// run runs a statement of a file, and endFile commits what the file has left open.
 	run(ctx context.Context, statement string) error
 	endFile(ctx context.Context) error
@@ -156,7 +156,7 @@ func (d *Database) Try(ctx context.Context, paths []string) (m database.Migratio
 		return m, err
 	}
 	defer func() { err = errors.Join(err, closing(ctx, original)) }()
-	s, err := original.copy(ctx, "_dg_check_"+strings.ToLower(rand.Text()[:12]))
+	s, err := original.copy(ctx, "_dg_check_"+strings.ToLower(rand.Text()[:12]), scriptOf(files))
 	if err != nil {
 		return m, fmt.Errorf("copy the scratch database: %w", err)
 	}

@@ -70,6 +70,19 @@ func TestMySQL(t *testing.T) {
 		assert.Equal(t, []string{"shop_test.people cascade_added", "shop_test.people column_filled seen", "shop_test.people values_rewritten fee"}, warningsOf(found))
 		assert.Contains(t, changesOf(found), "shop_test.teams table_renamed pause")
 	})
+	t.Run("tables that are made again", func(t *testing.T) {
+		found := open(t).check(3, `DROP TABLE people; CREATE TABLE people (id int PRIMARY KEY, n int); INSERT INTO people VALUES (1, 1);
+			RENAME TABLE teams TO old_teams; CREATE TABLE teams (id int PRIMARY KEY, n int); INSERT INTO teams VALUES (1, 1)`, "--offline")
+		assert.Equal(t, []string{
+			"shop_test.people table_added apply", "shop_test.people table_replaced pause", "shop_test.teams table_added apply", "shop_test.teams table_renamed pause",
+		}, changesOf(found))
+		assert.NotNil(t, found["shop_test.people"].OnceApproved)
+		assert.NotNil(t, found["shop_test.teams"].OnceApproved)
+	})
+	t.Run("a table that the files do not spell out", func(t *testing.T) {
+		found := open(t).check(3, "SET @s = CONCAT('ALTER TABLE peo', 'ple DROP fee'); PREPARE s FROM @s; EXECUTE s", "--offline")
+		assert.Equal(t, []string{"shop_test.people column_dropped fee pause"}, changesOf(found))
+	})
 	t.Run("a command", func(t *testing.T) {
 		s := open(t)
 		done := filepath.Join(s.Dir, "done")

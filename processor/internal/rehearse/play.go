@@ -20,15 +20,17 @@ import (
 
 // play takes the world through the migration, as if each table that it changes had a record at its end.
 func (w *world) play(ctx context.Context) error {
+	for _, v := range slices.Concat(w.story.stages[1:]...) { // A table may have left its name stages before it is seen under the next.
+		if w.concerns(v) {
+			w.approveTable(v)
+		}
+	}
 	for stage := 1; stage < len(w.story.stages); stage++ {
 		for _, e := range w.story.events[stage] {
 			w.journal.Add(e.changes, e.at)
 		}
 		versions := slices.DeleteFunc(slices.Clone(w.story.stages[stage]), func(v *version) bool { return !w.concerns(v) })
 		gone := w.story.goneAt(stage)
-		for _, v := range versions {
-			w.approveTable(v)
-		}
 		if err := w.succeed(ctx, stage, versions, gone); err != nil {
 			return err
 		}
@@ -87,7 +89,9 @@ func (w *world) succeed(ctx context.Context, stage int, versions, gone []*versio
 		if v.earlier != nil {
 			err = errors.Join(err, follow(v.earlier.String(), v))
 		}
-		err = errors.Join(err, follow(v.String(), v))
+		if !w.isMadeAgain(v) {
+			err = errors.Join(err, follow(v.String(), v))
+		}
 	}
 	for _, v := range gone {
 		err = errors.Join(err, follow(v.String(), nil))
@@ -106,6 +110,12 @@ func (w *world) succeed(ctx context.Context, stage int, versions, gone []*versio
 		}
 	}
 	return err
+}
+
+// isMadeAgain reports whether MySQL has dropped a table and created another of its name. That one's first record then tells its columns.
+func (w *world) isMadeAgain(v *version) bool {
+	statements, _ := w.journal.Statements(v.String())
+	return v.ID == "" && v.earlier == nil && !slices.ContainsFunc(statements, func(s sidetopics.Statement) bool { return s.Fate == sidetopics.Left })
 }
 
 func (w *world) isTaken(name string, stage int) bool {
