@@ -26,7 +26,7 @@ test-race: ## the race detector, on the packages that run goroutines and on the 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
 	scripts/install-stack.sh
 	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest
-	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic"
+	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic|Workflow"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh

@@ -1,3 +1,3 @@
 // Package check tests `driftgate check --scratch` on real databases, and against what the gate
-// then does. The tests of MySQL and of a migration tool need the build tag stack.
+// then does. The tests of MySQL, of a migration tool and of the example need the build tag stack.
 package check
