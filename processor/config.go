@@ -13,6 +13,7 @@ import (
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/executor"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
@@ -30,8 +31,10 @@ type Config struct {
 	// Group is the name by which other pipelines' pause_groups know this one; by default Pipeline.
 	Group string
 	// Member names this process in events; by default its host and process id.
-	Member   string
-	Policy   policy.Policy
+	Member string
+	Policy policy.Policy
+	// MaskKey is the secret of the policy's masks, of 32 bytes or more. Check and Rehearse need none.
+	MaskKey  []byte
 	Registry *registry.Client
 	Control  *control.Follower
 
@@ -113,6 +116,8 @@ func (c *Config) validate() error {
 		return errors.New("processor: Config.Registry is nil; make one with registry.New")
 	case c.Control == nil:
 		return errors.New("processor: Config.Control is nil; make one with control.Follow")
+	case len(c.MaskKey) > 0 && len(c.MaskKey) < mask.MinKeyBytes:
+		return fmt.Errorf("processor: Config.MaskKey has %d bytes, and needs %d", len(c.MaskKey), mask.MinKeyBytes)
 	case c.Source != nil && (c.Sink == nil || c.Source.Database == nil || c.Source.Logs == nil):
 		return errors.New("processor: Config.Source needs a Database, Logs and a Config.Sink")
 	}
@@ -125,7 +130,7 @@ func (c *Config) validate() error {
 // pipeline returns what the gate's tables share.
 func (c *Config) pipeline() *executor.Pipeline {
 	p := &executor.Pipeline{
-		Name: c.Pipeline, Group: c.Group, Member: c.Member, Policy: c.Policy,
+		Name: c.Pipeline, Group: c.Group, Member: c.Member, Policy: c.Policy, MaskKey: mask.NewKey(c.MaskKey),
 		PauseGroups: c.PauseGroups, NamedTopics: c.NamedTopics, Placeholder: c.Placeholder, Binary: c.Binary, DeletedField: c.DeletedField,
 		Registry: c.Registry, DeadLetters: c.DeadLetters, Publisher: report.Publisher{Control: c.Control, Logger: c.Logger},
 		Warehouse: store.OnControlTopic(c.Control), OnCommit: c.committed,

@@ -99,6 +99,9 @@ func shapeOf(s plan.Shape) Shape {
 		if c.Bare != nil {
 			column.Bare = new(typeOf(*c.Bare))
 		}
+		if c.Element != nil {
+			column.Element = new(typeOf(*c.Element))
+		}
 		shape.Columns = append(shape.Columns, column)
 	}
 	return shape

@@ -38,7 +38,7 @@ type Change struct {
 	Detail string
 	// RenamedTo names an added column whose type and place suggest that this dropped one was renamed.
 	RenamedTo string
-	// Replaces names an excluded column that vanished just as this one appeared.
+	// Replaces names an excluded or masked column that vanished just as this one appeared.
 	Replaces string
 }
 
@@ -72,7 +72,7 @@ func Diff(from, to Shape) []Change {
 		column := &to.Columns[i]
 		at := from.Index(*column)
 		if at < 0 {
-			changes = append(changes, Change{Kind: ColumnAdded, New: column, Replaces: vanishedSecret(from, to, column.Name)})
+			changes = append(changes, Change{Kind: ColumnAdded, New: column, Replaces: vanishedSecret(from, to, column)})
 			continue
 		}
 		order = append(order, at)
@@ -93,7 +93,9 @@ func Diff(from, to Shape) []Change {
 // TypeChange names the change from one type to a different one.
 func TypeChange(from, to Type) ChangeKind {
 	switch {
-	case from.Kind != to.Kind:
+	case from.Of != "" && to.Of != "":
+		return TypeChange(from.Element(), to.Element())
+	case from.Kind != to.Kind || from.Of != to.Of:
 		return TypeChanged
 	case to.Holds(from) && (from.Kind == Decimal || from.scalar().HasSeconds()):
 		return PrecisionRaised
@@ -121,6 +123,7 @@ func diffColumn(old, column *Column) (Change, bool) {
 			details = append(details, what)
 		}
 	}
+	note(old.Clear != nil && column.Clear != nil && !old.sentType().Same(column.sentType()), "type before the mask")
 	note(old.Name != column.Name, "name's spelling")
 	note(old.Nullable != column.Nullable, "nullability")
 	note((old.Default == nil) != (column.Default == nil) || old.Default != nil && *old.Default != *column.Default, "default")
@@ -164,7 +167,7 @@ func likelyRename(from, to Shape, dropped int) string {
 	old := from.Columns[dropped]
 	wantKept, wantSince := place(from, to, dropped)
 	for i, c := range to.Columns {
-		if c.Child != old.Child || !c.Type.Same(old.Type) || from.Index(c) >= 0 {
+		if c.Child != old.Child || !c.sentType().Same(old.sentType()) || c.Clear != nil && old.Clear == nil || from.Index(c) >= 0 {
 			continue
 		}
 		if kept, since := place(to, from, i); kept == wantKept && since == wantSince {
@@ -174,13 +177,18 @@ func likelyRename(from, to Shape, dropped int) string {
 	return ""
 }
 
-func vanishedSecret(from, to Shape, added string) string {
-	if slices.Contains(from.Excluded, added) {
+func vanishedSecret(from, to Shape, added *Column) string {
+	if slices.Contains(from.Excluded, added.Name) {
 		return ""
 	}
 	for _, name := range from.Excluded {
 		if !slices.Contains(to.Excluded, name) && to.Find(name) < 0 {
 			return name
+		}
+	}
+	for _, c := range from.Columns {
+		if c.Clear != nil && added.Clear == nil && to.Index(c) < 0 && !slices.Contains(to.Excluded, c.Name) {
+			return c.Name
 		}
 	}
 	return ""

@@ -38,6 +38,10 @@ type Column struct {
 	Comment string `json:"comment,omitempty"`
 	// Masked marks a column whose values the connector masks, hashes or cuts short.
 	Masked bool `json:"masked,omitempty"`
+	// Element is set for an array of scalars that is no part of a key.
+	Element *Type `json:"element,omitempty"`
+	// Clear is set for a column that the policy masks, and is the column as it is sent.
+	Clear *Column `json:"clear,omitempty"`
 }
 
 // Index returns the place in s of the column that c is another description of, or -1.
@@ -65,6 +69,14 @@ func (s Shape) Children() []string {
 		}
 	}
 	return names
+}
+
+// sentType is the column's type before any mask.
+func (c Column) sentType() Type {
+	if c.Clear != nil {
+		return c.Clear.Type
+	}
+	return c.Type
 }
 
 func (c Column) wireName() string {

@@ -43,7 +43,18 @@ type Type struct {
 	// Verbatim marks JSON whose spacing and key order may matter at the source.
 	// It guides the choice of a destination type and is never drift.
 	Verbatim bool `json:"verbatim,omitempty"`
+	// Of marks JSON that is an array of scalars of this kind, which Size, Scale and NaN then describe.
+	// A warehouse may store it as an array of its own. Its values are JSON all the same.
+	Of Kind `json:"of,omitempty"`
 }
+
+// ArrayOf returns the type of an array of scalars.
+func ArrayOf(element Type) Type {
+	return Type{Kind: JSON, Of: element.Kind, Size: element.Size, Scale: element.Scale, NaN: element.NaN}
+}
+
+// Element undoes ArrayOf.
+func (t Type) Element() Type { return typeOf(t.scalar().Element()) }
 
 // String names the type as events and messages show it.
 func (t Type) String() string { return t.scalar().String() }
@@ -56,9 +67,9 @@ func (t Type) Same(other Type) bool { return t.scalar().Same(other.scalar()) }
 func (t Type) Holds(other Type) bool { return t.scalar().Holds(other.scalar()) }
 
 func (t Type) scalar() scalar.Type {
-	return scalar.Type{Kind: scalar.Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim}
+	return scalar.Type{Kind: scalar.Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim, Of: scalar.Kind(t.Of)}
 }
 
 func typeOf(t scalar.Type) Type {
-	return Type{Kind: Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim}
+	return Type{Kind: Kind(t.Kind), Size: t.Size, Scale: t.Scale, NaN: t.NaN, Verbatim: t.Verbatim, Of: Kind(t.Of)}
 }

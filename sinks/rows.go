@@ -54,6 +54,7 @@ type Truncation struct {
 	Before []byte
 	// Source, if set, spares the rows with another SourceColumn.
 	Source string
-	// Soft sets DeletedColumn instead of removing the rows.
+	// Soft sets DeletedColumn instead of removing the rows, and gives those that it marks the values of Set.
 	Soft bool
+	Set  []Assignment
 }

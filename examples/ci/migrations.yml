@@ -27,18 +27,18 @@ jobs:
         with: {go-version: stable}
       - run: go install -tags nobigquery,nosnowflake github.com/driftgate/driftgate/cmd/driftgate@latest
 
-      # If your files have "down" sections, run your migration tool on the base commit here.
+      # If your files have "down" sections or are undo scripts, run your migration tool on the base commit here.
       - name: Give the scratch database production's schema
         shell: bash
         run: |
-          git ls-tree -z --name-only "$BASE" migrations/ | while read -r -d '' file; do
+          git ls-tree -z --name-only "$BASE" migrations/ | sort -zV | while read -r -d '' file; do
             git show "$BASE:$file" | psql -q -v ON_ERROR_STOP=1 "$SCRATCH_DSN"
           done
 
       - name: Check the new migrations
         shell: bash
         run: |
-          mapfile -d '' added < <(git diff -z --name-only --diff-filter=A "$BASE" HEAD -- migrations)
+          mapfile -d '' added < <(git diff -z --name-only --diff-filter=A "$BASE" HEAD -- migrations | sort -zV)
           ((${#added[@]})) || exit 0
           driftgate check --offline --markdown --scratch "$SCRATCH_DSN" --migration "${added[@]}" | tee verdict.md
 

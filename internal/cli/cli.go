@@ -104,10 +104,10 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(), a.monitorCommand(), a.eventsCommand(), a.queryCommand(),
 		a.checkCommand(), a.verifyCommand(), a.loadCommand(), a.initCommand(), a.doctorCommand(), a.demoCommand(),
-		group("pipeline", "Inspect, pause and resume a pipeline",
-			a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.allowCommand(), a.revokeCommand()),
-		group("table", "Repair a table", a.acceptCommand(), a.rebuildCommand()),
-		group("dlq", "Inspect and replay rejected records", a.dlqListCommand(), a.replayCommand()),
+		group("pipeline", "Inspect, pause, resume and retire a pipeline",
+			a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.allowCommand(), a.revokeCommand(), a.removePipelineCommand()),
+		group("table", "Repair, tidy and retire tables", a.acceptCommand(), a.rebuildCommand(), a.pruneCommand(), a.removeTableCommand()),
+		group("dlq", "Inspect, replay and discard rejected records", a.dlqListCommand(), a.replayCommand(), a.discardCommand()),
 	)
 	return root
 }

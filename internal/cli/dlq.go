@@ -133,7 +133,7 @@ func (p *printer) rejections(pipeline *config.Pipeline, groups []*rejections) {
 	p.linef("")
 	for _, g := range tables {
 		if g.Unresolved == 0 {
-			p.linef("%s: all were replayed or superseded.", g.Table)
+			p.linef("%s: all were replayed, superseded or discarded.", g.Table)
 		} else {
 			p.linef("%s: %d unresolved. Mend the cause, then run %s", g.Table, g.Unresolved,
 				styled{cyan, fmt.Sprintf("driftgate dlq replay %s --table %s", pipeline.Name, control.Quote(g.Table))})
@@ -145,6 +145,20 @@ func (a *app) replayCommand() *cobra.Command {
 	command := control.Message{Type: control.Replay}
 	cmd := &cobra.Command{Use: "replay NAME", Short: "Try the rejected records again; safe to repeat"}
 	cmd.Flags().StringVar(&command.Table, "table", "", "only this `SCHEMA.TABLE`")
+	s := a.sender(cmd)
+	return a.forPipeline(cmd, func(ctx context.Context, c *config.Config, p *config.Pipeline, _ []string) error {
+		return s.send(ctx, c, p, command)
+	})
+}
+
+func (a *app) discardCommand() *cobra.Command {
+	command := control.Message{Type: control.Discard}
+	cmd := &cobra.Command{
+		Use: "discard NAME", Short: "Give up the rejected records, which are then never replayed",
+		Long: "The table then lacks their changes, so it is incomplete until it is verified, rebuilt or accepted.",
+	}
+	cmd.Flags().StringVar(&command.Table, "table", "", "only this `SCHEMA.TABLE`")
+	cmd.Flags().BoolVar(&command.DryRun, "dry-run", false, "say how many would be given up, and change nothing")
 	s := a.sender(cmd)
 	return a.forPipeline(cmd, func(ctx context.Context, c *config.Config, p *config.Pipeline, _ []string) error {
 		return s.send(ctx, c, p, command)

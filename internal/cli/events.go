@@ -24,7 +24,8 @@ var (
 	eventTypes = []string{
 		string(control.SchemaDrift), string(control.Stop), string(control.Answer), string(control.Notice), string(control.Outage),
 		string(control.Pause), string(control.Resume), string(control.Allow), string(control.Revoke), string(control.Replay),
-		string(control.Rebuild), string(control.Accept), string(control.Verify), string(control.Malformed),
+		string(control.Rebuild), string(control.Accept), string(control.Verify), string(control.Discard), string(control.Prune), string(control.Remove),
+		string(control.Malformed),
 	}
 	bookkeepingTypes = []string{
 		string(control.TableStatus), string(control.Joined), string(control.Ack), string(control.Checkpoint), string(control.Alerted),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -74,7 +75,7 @@ func (l *loader) plan(paths []string) (tables []tableFiles, err error) {
 
 func (l *loader) run(ctx context.Context, c *config.Config, p *config.Pipeline, paths []string) error {
 	tables, err := l.plan(paths)
-	if err != nil {
+	if err = cmp.Or(err, c.NeedMaskKey(p)); err != nil {
 		return err
 	}
 	settings := clients.GateConfig(p)

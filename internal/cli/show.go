@@ -156,6 +156,7 @@ func departures(t policy.Table) (notes []string) {
 		note(true, "renames", from+"="+t.Renames[from])
 	}
 	note(len(t.Excluded) > 0, "exclude_columns", strings.Join(t.Excluded, ", "))
+	note(len(t.Masked) > 0, "mask_columns", strings.Join(t.Masked, ", "))
 	note(t.Shards != "", "shards", t.Shards)
 	note(t.Locked, "lock_policy", t.Locked)
 	return notes

@@ -58,37 +58,48 @@ func (s *sender) send(ctx context.Context, c *config.Config, p *config.Pipeline,
 		return err
 	}
 	defer k.Close()
-	var o outcome
-	command.Pipeline, command.By = p.Name, operator()
-	if command.Type == control.Resume {
-		if o.Stops, err = s.aim(ctx, k, &command); err != nil {
+	var stops []control.Message
+	if command.Pipeline = p.Name; command.Type == control.Resume {
+		if stops, err = s.aim(ctx, k, &command); err != nil {
 			return err
-		} else if len(o.Stops) == 0 {
-			return s.report(p, o)
+		} else if len(stops) == 0 {
+			return s.report(p, outcome{})
 		}
 	}
-	if command.Table != "" && (command.Type == control.Pause || command.Type == control.Replay) {
+	if command.Table != "" && slices.Contains([]control.Type{control.Pause, control.Replay, control.Discard}, command.Type) {
 		if err := s.checkTable(ctx, k, command); err != nil {
 			return err
 		}
 	}
-	writing, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	offset, err := k.Control.Submit(writing, command)
-	if err != nil {
-		return fmt.Errorf("%w; `driftgate events` shows whether the command was logged", err)
-	}
-	o.Command = &offset
-	waited := s.await(ctx, k, p, offset)
-	k.Control.View(func(state *control.State) { o.read(state, p.Name) })
-	if waited != nil && o.Queued {
-		s.printAnswers(o)
-		return fmt.Errorf("command %d is not fully answered yet (%w); it stays queued, and `driftgate events` will show its outcome", offset, waited)
+	o, err := s.submit(ctx, k, p, command)
+	if o.Stops = stops; err != nil {
+		if o.Command != nil {
+			s.printAnswers(o)
+		}
+		return err
 	}
 	if command.All && command.Accept && !s.json {
 		defer s.offerApproval(p, o.Answers, o.Stops)
 	}
 	return s.report(p, o)
+}
+
+// submit logs a command, and returns once it is answered or no member is there to do so.
+func (s *sender) submit(ctx context.Context, k *clients.Cluster, p *config.Pipeline, command control.Message) (o outcome, err error) {
+	command.Pipeline, command.By = p.Name, operator()
+	writing, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	offset, err := k.Control.Submit(writing, command)
+	if err != nil {
+		return o, fmt.Errorf("%w; `driftgate events` shows whether the command was logged", err)
+	}
+	o.Command = &offset
+	waited := s.await(ctx, k, p, offset)
+	k.Control.View(func(state *control.State) { o.read(state, p.Name) })
+	if waited != nil && o.Queued {
+		return o, fmt.Errorf("command %d is not fully answered yet (%w); it stays queued, and `driftgate events` will show its outcome", offset, waited)
+	}
+	return o, nil
 }
 
 // offerApproval follows a resume of a whole migration, whose other tables the pause has kept from being judged.
@@ -123,7 +134,7 @@ func (s *sender) checkTable(ctx context.Context, k *clients.Cluster, command con
 	}
 	problem := fmt.Sprintf("%s has no table %s yet%s", command.Pipeline, command.Table,
 		config.Suggest(command.Table, slices.Compact(slices.Sorted(slices.Values(names)))))
-	if command.Type == control.Replay {
+	if command.Type != control.Pause {
 		return usagef("%s", problem)
 	}
 	s.errOut.linef("%s %s", styled{yellow, "warning:"}, problem)
@@ -215,6 +226,10 @@ func (s *sender) report(p *config.Pipeline, o outcome) error {
 	case len(o.Stops) > 0 && len(o.Open) > 0:
 		s.out.linef("%s still has %s; `driftgate pipeline show %s` lists the ways out.", p.Name, count(len(o.Open), "open stop"), p.Name)
 	}
+	return exitWith(o.exitCode())
+}
+
+func (o *outcome) exitCode() int {
 	code := exitDone
 	for _, answer := range o.Answers {
 		if answer.Outcome != control.Refused {
@@ -225,5 +240,5 @@ func (s *sender) report(p *config.Pipeline, o outcome) error {
 			code = max(code, exitCodeOf(o.Stops[i]))
 		}
 	}
-	return exitWith(code)
+	return code
 }

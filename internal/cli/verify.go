@@ -67,6 +67,9 @@ func (v *verifier) run(ctx context.Context, c *config.Config, p *config.Pipeline
 	if v.examples < 0 || v.rowsPerSecond < 0 {
 		return usagef("--examples and --rows-per-second cannot be below zero")
 	}
+	if err := c.NeedMaskKey(p); err != nil {
+		return err
+	}
 	db, err := clients.OpenDatabase(c, p)
 	if err != nil {
 		return err

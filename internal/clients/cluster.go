@@ -1,13 +1,17 @@
 package clients
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/config"
@@ -99,6 +103,31 @@ func (k *Cluster) Topics(ctx context.Context, p *config.Pipeline) ([]string, err
 	}
 	reads := k.config.Reads(p)
 	return slices.DeleteFunc(topics.Names(), func(topic string) bool { return !reads(topic) }), nil
+}
+
+// Assigned lists the topics that a group's members have now.
+func (k *Cluster) Assigned(ctx context.Context, group string) ([]string, error) {
+	groups, err := kadm.NewClient(k.client).DescribeGroups(ctx, group)
+	if err = cmp.Or(err, groups[group].Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("describe the group %s: %w", group, err)
+	}
+	return groups.AssignedPartitions().Topics(), nil
+}
+
+// ForgetOffsets removes those that a group has in some topics.
+func (k *Cluster) ForgetOffsets(ctx context.Context, group string, of func(topic string) bool) error {
+	admin := kadm.NewClient(k.client)
+	offsets, err := admin.FetchOffsets(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	partitions := offsets.Partitions()
+	if maps.DeleteFunc(partitions, func(topic string, _ map[int32]struct{}) bool { return !of(topic) }); err != nil || len(partitions) == 0 {
+		return err
+	}
+	deleted, err := admin.DeleteOffsets(ctx, group, partitions)
+	deleted.EachError(func(_ string, _ int32, refusal error) { err = refusal })
+	return err
 }
 
 // Heartbeats says whether a pipeline's connectors are alive.

@@ -15,7 +15,7 @@ func GateConfig(p *config.Pipeline) processor.Config {
 	return processor.Config{
 		Pipeline: p.Name, Group: p.Group, Policy: p.Policy, PauseGroups: p.PauseGroups, NamedTopics: p.Topics,
 		Placeholder: p.Debezium.UnavailableValuePlaceholder, Binary: p.Debezium.BinaryHandlingMode, NotificationTopic: p.Debezium.NotificationTopic,
-		DeletedField: p.Debezium.DeletedField, DeadLetters: unusedDeadLetters{},
+		DeletedField: p.Debezium.DeletedField, MaskKey: []byte(p.MaskKey), DeadLetters: unusedDeadLetters{},
 	}
 }
 

@@ -78,6 +78,15 @@ func (s *remoteSink) Describe(ctx context.Context, name sinks.Name) (*sinks.Tabl
 	return &sinks.Table{Name: name, Columns: table.Columns, Version: table.Version}, err
 }
 
+func (s *remoteSink) Size(ctx context.Context, table sinks.Name, column string) (sinks.Size, error) {
+	return call[sinks.Size](ctx, s, "size", socketRequest{Name: table, Column: column})
+}
+
+func (s *remoteSink) Forget(ctx context.Context, id sinks.TableID) error {
+	_, err := call[bool](ctx, s, "forget", socketRequest{ID: id})
+	return err
+}
+
 func (s *remoteSink) Dialect() sinks.Dialect { return s.dialect }
 
 func (*remoteSink) Claim(context.Context, sinks.TableID, int64) (sinks.Checkpoint, error) {

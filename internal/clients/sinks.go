@@ -17,7 +17,7 @@ type Access int
 
 // The kinds of access. A daemon that holds the sink's file serves all but Own.
 const (
-	// Inspect changes nothing, and takes a missing file for an empty warehouse.
+	// Inspect changes no table, and takes a missing file for an empty warehouse.
 	Inspect Access = iota
 	// Query needs a warehouse that exists.
 	Query

@@ -23,11 +23,12 @@ func socketPath(file string) string { return filepath.Join(file+".driftgate", "s
 
 // socketRequest is the body of each call. The path names the version of the protocol and the method.
 type socketRequest struct {
-	SQL   string        `json:"sql,omitempty"`
-	Write bool          `json:"write,omitempty"`
-	ID    sinks.TableID `json:"id,omitzero"`
-	Name  sinks.Name    `json:"name,omitzero"`
-	Scan  *scanRequest  `json:"scan,omitempty"`
+	SQL    string        `json:"sql,omitempty"`
+	Write  bool          `json:"write,omitempty"`
+	ID     sinks.TableID `json:"id,omitzero"`
+	Name   sinks.Name    `json:"name,omitzero"`
+	Column string        `json:"column,omitempty"`
+	Scan   *scanRequest  `json:"scan,omitempty"`
 }
 
 // describedTable is a sinks.Table that JSON can hold.
@@ -115,6 +116,14 @@ func socketHandler(sink sinks.Sink) http.Handler {
 		}
 		return &describedTable{table.Columns, table.Version}, err
 	})
+	if sizer, ok := sink.(sinks.Sizer); ok {
+		handle(mux, "size", func(ctx context.Context, r socketRequest) (sinks.Size, error) {
+			return sizer.Size(ctx, r.Name, r.Column)
+		})
+	}
+	if forgetter, ok := sink.(sinks.Forgetter); ok {
+		handle(mux, "forget", func(ctx context.Context, r socketRequest) (bool, error) { return true, forgetter.Forget(ctx, r.ID) })
+	}
 	if scanner, ok := sink.(sinks.RowScanner); ok {
 		mux.HandleFunc("POST /v1/scan", serveScan(scanner))
 	}

@@ -97,6 +97,7 @@ type Pipeline struct {
 	Debezium        Debezium      `yaml:"debezium" doc:"Connector settings that the records do not reveal."`
 	Database        *Database     `yaml:"source" doc:"The database that the connector reads, to compare the tables with."`
 	Verify          Verify        `yaml:"verify" doc:"When the tables are compared with the source, and whether they are mended."`
+	MaskKey         Secret        `yaml:"mask_key" doc:"The secret of mask_columns, of 32 bytes or more, usually given as ${VAR}."`
 	policy.Policy   `yaml:",inline"`
 }
 

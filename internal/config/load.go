@@ -174,7 +174,7 @@ func (c *Config) setDefaults() {
 // isLazy reports whether only some commands use the value at a path.
 func isLazy(path []string) bool {
 	if len(path) > 2 && path[0] == "pipelines" {
-		return slices.Contains([]string{"sink", "source", "instance_id", "start_from", "flush_interval"}, path[2])
+		return slices.Contains([]string{"sink", "source", "mask_key", "instance_id", "start_from", "flush_interval"}, path[2])
 	}
 	return len(path) > 0 && slices.Contains([]string{"kafka", "registry", "http", "alerts"}, path[0])
 }
@@ -188,13 +188,29 @@ func (c *Config) need(prefix ...string) error {
 }
 
 // NeedAll fails if any variable is unset.
-func (c *Config) NeedAll() error { return c.need() }
+func (c *Config) NeedAll() error {
+	err := c.need()
+	for i := 0; err == nil && i < len(c.Pipelines); i++ {
+		err = c.NeedMaskKey(&c.Pipelines[i])
+	}
+	return err
+}
+
+// NeedMaskKey is for a command that handles a pipeline's rows.
+func (c *Config) NeedMaskKey(p *Pipeline) error {
+	at := c.pathOf(p)
+	if err := c.need(under(at, "mask_key")...); err != nil || p.MaskKey != "" || len(p.MaskColumns) == 0 {
+		return err
+	}
+	return Faults{c.source.fault(under(at, "mask_columns"), "masks need a secret; add mask_key: \"${MASK_KEY}\", and make one with `openssl rand -hex 32`")}
+}
+
+func (c *Config) pathOf(p *Pipeline) []string {
+	return []string{"pipelines", index(slices.IndexFunc(c.Pipelines, func(q Pipeline) bool { return q.Name == p.Name }))}
+}
 
 // NeedSink fails if a variable of a pipeline's sink is unset.
-func (c *Config) NeedSink(p *Pipeline) error {
-	i := slices.IndexFunc(c.Pipelines, func(q Pipeline) bool { return q.Name == p.Name })
-	return c.need("pipelines", index(i), "sink")
-}
+func (c *Config) NeedSink(p *Pipeline) error { return c.need(under(c.pathOf(p), "sink")...) }
 
 // NeedRegistry fails if a variable of the registry is unset.
 func (c *Config) NeedRegistry() error { return c.need("registry") }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"time"
 )
 
@@ -28,7 +27,7 @@ func (v *validator) verify(at []string, p *Pipeline) {
 
 // NeedSource fails if a pipeline has none, or a variable of it is unset.
 func (c *Config) NeedSource(p *Pipeline) error {
-	at := []string{"pipelines", index(slices.IndexFunc(c.Pipelines, func(q Pipeline) bool { return q.Name == p.Name }))}
+	at := c.pathOf(p)
 	if p.Database == nil {
 		return Faults{c.source.fault(at, "there is nothing to compare with; add to the pipeline: source: {type: postgres, dsn: \"${SOURCE_DSN}\"}")}
 	}

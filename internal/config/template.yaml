@@ -31,6 +31,8 @@ pipelines:
     # rules: {column_dropped: keep}  # change one cell of the mode
     # pause_scope: table             # stop only the table that drifted
     # exclude_columns: {public.customers: [password_hash]}
+    # mask_columns: {public.customers: [email]}
+    # mask_key: "${MASK_KEY}"
     # tables:
     #   public.payments: {schema_drift_mode: strict}
     #   public.customers: {write_mode: soft_delete, renames: {city: town}}

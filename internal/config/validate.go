@@ -112,6 +112,9 @@ func (v *validator) pipeline(c *Config, i int) {
 	v.sink(under(at, "sink"), p.Sink)
 	v.check(!slices.Contains(p.PauseGroups, p.Group), under(at, "pause_groups"), "%q is this pipeline's own group; list only others", p.Group)
 	v.verify(at, p)
+	const leastKeyBytes = 32
+	v.check(p.MaskKey == "" || len(p.MaskKey) >= leastKeyBytes, under(at, "mask_key"),
+		"it has %d bytes, and needs at least %d; make one with `openssl rand -hex 32`", len(p.MaskKey), leastKeyBytes)
 	v.policy(at, p.Policy)
 }
 

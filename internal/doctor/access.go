@@ -10,12 +10,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/retry"
 )
 
 func (d *doctor) checkBrokers(ctx context.Context) {
@@ -77,7 +79,12 @@ func (d *doctor) checkTopics(p *config.Pipeline) (readable []string) {
 
 func (d *doctor) checkGroup(ctx context.Context, p *config.Pipeline) {
 	groups, err := ask(ctx, func(ctx context.Context) (kadm.DescribedGroups, error) {
-		return d.admin.DescribeGroups(kadm.WithAuthorizedOps(ctx), p.Group)
+		for { // A new broker makes the topic of the groups' offsets only when it is first asked.
+			groups, err := d.admin.DescribeGroups(kadm.WithAuthorizedOps(ctx), p.Group)
+			if !kerr.IsRetriable(cmp.Or(err, groups[p.Group].Err)) || !retry.Sleep(ctx, 250*time.Millisecond) {
+				return groups, err
+			}
+		}
 	})
 	group := groups[p.Group]
 	var others []string
@@ -85,7 +92,10 @@ func (d *doctor) checkGroup(ctx context.Context, p *config.Pipeline) {
 		others = append(others, member.ClientID)
 	}
 	switch err = cmp.Or(err, group.Err); {
-	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
+	case err != nil && !errors.Is(err, kerr.GroupIDNotFound) && !errors.Is(err, kerr.GroupAuthorizationFailed):
+		d.add(Error, "group", fmt.Sprintf("no broker answers for the group %s: %s", p.Group, oneLine(err)),
+			"wait for a new cluster to start; if it has fewer brokers than offsets.topic.replication.factor, lower that")
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
 		d.add(Error, "group", fmt.Sprintf("cannot describe the group %s: %s", p.Group, oneLine(err)), "grant Read on the group")
 	case lacks(group.AuthorizedOperations, kadm.OpRead):
 		d.add(Error, "group", "this user may not join the group "+p.Group, "grant Read on the group")

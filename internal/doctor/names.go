@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -20,13 +21,21 @@ func (d *doctor) checkNames(p *config.Pipeline, topics []string, tables []table)
 	unmatched := p.Unmatched(names)
 	met := map[string]bool{}
 	for _, t := range tables {
-		for _, pattern := range t.policy.Excluded {
-			met[pattern] = met[pattern] || slices.ContainsFunc(t.shape.Excluded, policy.Table{Excluded: []string{pattern}}.Excludes)
+		look := func(what string, patterns, names []string) {
+			for _, pattern := range patterns {
+				met[what+pattern] = met[what+pattern] || slices.ContainsFunc(names, policy.Table{Excluded: []string{pattern}}.Excludes)
+			}
 		}
+		sent := slices.Concat(t.shape.Excluded, t.arrays)
+		for _, c := range t.shape.Columns {
+			sent = append(sent, c.Name, strings.ReplaceAll(c.Name, "_", "."))
+		}
+		look("excluded column ", t.policy.Excluded, t.shape.Excluded)
+		look("masked column ", t.policy.Masked, sent)
 	}
-	for pattern, found := range met {
+	for setting, found := range met {
 		if !found {
-			unmatched = append(unmatched, "excluded column "+pattern)
+			unmatched = append(unmatched, setting)
 		}
 	}
 	slices.Sort(unmatched)

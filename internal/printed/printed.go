@@ -15,6 +15,10 @@ var eraMarks = strings.NewReplacer(" (BC)", "", " BC", "")
 // Parse is schemas.ParseInto, with the few spellings that that does not read.
 func Parse(t schemas.Type, text []byte, arena *schemas.Arena) (schemas.Value, error) {
 	switch t.Kind {
+	case schemas.JSON:
+		if t.Of != "" {
+			return parseArray(t, text, arena)
+		}
 	case schemas.Bool:
 		if len(text) == 1 && text[0] == 't' {
 			return schemas.IntValue(1), nil
@@ -45,6 +49,9 @@ func withSignedYear(text string) string {
 
 // ForPostgres is schemas.Format for PostgreSQL, whose years have no sign and no zero.
 func ForPostgres(t schemas.Type, v schemas.Value) string {
+	if t.Of != "" {
+		return arrayForPostgres(t, v)
+	}
 	text := schemas.Format(t, v)
 	if t.Kind != schemas.Date && t.Kind != schemas.Timestamp && t.Kind != schemas.TimestampTZ {
 		return text

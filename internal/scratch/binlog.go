@@ -45,7 +45,7 @@ func (b *binlog) read(ctx context.Context, db *sql.DB, name string) (statements 
 				b.file, b.position, _ = strings.Cut(event[info], ";pos=")
 			case "Query":
 				use := usedDatabase.FindString(event[info])
-				if text := event[info][len(use):]; use == "use "+quote(name)+"; " || renamed(text, name, "") != text {
+				if text := event[info][len(use):]; use == "use "+quote(name)+"; " || (naming{own: name}).mentions(text) {
 					statements = append(statements, text)
 				}
 			}

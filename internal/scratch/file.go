@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,20 +25,39 @@ const mostFileBytes = 64 << 20
 
 func readFiles(paths []string, s syntax) (files []file, err error) {
 	for _, path := range paths {
-		if up := strings.Replace(path, ".down.", ".up.", 1); up != path && slices.Contains(paths, up) {
-			return nil, fmt.Errorf("%s undoes %s; give only the files that the release runs, as *.up.sql does", path, up)
+		if slices.ContainsFunc(paths, func(other string) bool { return undoes(path, other) }) {
+			continue
 		}
 		text, err := readText(path)
 		if err != nil {
 			return nil, err
 		}
-		statements, err := s.split(withoutDown(text))
+		var statements []statement
+		if text, err = withoutDown(text); err == nil {
+			statements, err = s.split(text)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s, %w", path, err)
 		}
 		files = append(files, file{path, statements})
 	}
 	return files, nil
+}
+
+var (
+	undoWord   = regexp.MustCompile(`(?i)(^|[._-])(down|undo|rollback)([._-])`)
+	flywayUndo = regexp.MustCompile(`^U([\d._]+__)`)
+)
+
+// undoes reports whether a file is another's way back, as golang-migrate, Diesel, Postgrator and Flyway name those.
+func undoes(path, other string) bool {
+	name, otherName := filepath.Base(path), filepath.Base(other)
+	if version := flywayUndo.FindStringSubmatch(name); version != nil {
+		return strings.HasPrefix(otherName, "V"+version[1])
+	}
+	return path != other && filepath.Dir(path) == filepath.Dir(other) && slices.ContainsFunc([]string{"${1}up$3", "${1}do$3", "$3"}, func(way string) bool {
+		return undoWord.ReplaceAllString(name, way) == otherName
+	})
 }
 
 func scriptOf(files []file) string {
@@ -78,13 +98,15 @@ var (
 )
 
 // withoutDown blanks the lines that undo a migration.
-func withoutDown(text string) string {
+func withoutDown(text string) (string, error) {
 	lines := strings.Split(text, "\n")
 	down, marked := false, false
 	for i, line := range lines {
 		section := toolSection.FindStringSubmatch(line)
 		if plain := plainSection.FindStringSubmatch(line); plain != nil && (marked || strings.EqualFold(plain[1], "up")) {
 			section = plain
+		} else if plain != nil && strings.Contains(strings.Join(lines[:i], ""), ";") {
+			return "", fmt.Errorf("line %d: this may begin the way back, and no line begins the way up; put `-- up` first in the file, or reword the comment", i+1)
 		}
 		if section != nil {
 			down, marked = !strings.EqualFold(section[1], "up"), true
@@ -93,5 +115,5 @@ func withoutDown(text string) string {
 			lines[i] = ""
 		}
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lines, "\n"), nil
 }

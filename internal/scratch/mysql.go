@@ -13,7 +13,6 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/internal/mysqldsn"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
@@ -51,6 +50,7 @@ type mysqlSession struct {
 	catalog *mysql.Source
 	// original is set for a copy, and is the session that has made it.
 	original *mysqlSession
+	naming   naming
 	// spared are the original's tables that a copy lacks.
 	spared []database.Table
 	log    binlog
@@ -142,26 +142,14 @@ func (s *mysqlSession) run(ctx context.Context, statement string) error {
 	if aboutAccounts.MatchString(statement) {
 		return nil
 	}
-	statement = renamed(statement, s.name(), s.config.DBName)
-	changes, _ := ddl.Parse(s.config.DBName, statement) // What that cannot read, the server judges.
-	for _, c := range changes {
-		for _, name := range []string{c.Table, cmp.Or(c.To, c.Table)} {
-			if !strings.HasPrefix(name+".", s.config.DBName+".") {
-				return fmt.Errorf("it changes %s, which is outside the copy; use: check --scratch DSN -- %s", name, mysqlSyntax.client)
-			}
-		}
+	statement, outside := s.naming.redirect(statement, s.config.DBName)
+	if outside != "" {
+		return fmt.Errorf("it may change the database %s, which is outside the copy; use: check --scratch DSN -- %s", outside, mysqlSyntax.client)
 	}
 	if _, err := s.conn.ExecContext(ctx, statement); err != nil {
 		return errors.New(strings.ReplaceAll(err.Error(), s.config.DBName, s.name()))
 	}
 	return nil
-}
-
-// renamed gives another name to a database wherever a statement names it.
-func renamed(statement, from, to string) string {
-	name := "(?:`" + regexp.QuoteMeta(from) + "`|" + regexp.QuoteMeta(from) + `\b)`
-	statement = regexp.MustCompile(`(?i)(^(?:USE|(?:CREATE|ALTER|DROP)\s+(?:DATABASE|SCHEMA)(?:\s+IF(?:\s+NOT)?\s+EXISTS)?)\s+)`+name).ReplaceAllString(statement, "${1}"+to)
-	return regexp.MustCompile(`([\s,(])`+name+`\.`).ReplaceAllString(statement, "${1}"+to+".")
 }
 
 func (s *mysqlSession) endFile(ctx context.Context) error {

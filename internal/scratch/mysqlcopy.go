@@ -24,9 +24,11 @@ const copiers = 8
 func (s *mysqlSession) copy(ctx context.Context, name, script string) (session, error) {
 	objects, objectsErr := s.objects(ctx)
 	tables, tablesErr := s.tables(ctx, nil)
-	if err := errors.Join(objectsErr, tablesErr); err != nil {
+	databases, databasesErr := selectText(ctx, s.db, "SHOW DATABASES")
+	if err := errors.Join(objectsErr, tablesErr, databasesErr); err != nil {
 		return nil, err
 	}
+	s.naming = newNaming(s.name(), slices.Concat(databases...), tables)
 	objects = reachedBy(script, objects)
 	defaults, err := selectText(ctx, s.db, "SELECT @@character_set_database, @@collation_database")
 	if err != nil {
@@ -44,7 +46,7 @@ func (s *mysqlSession) copy(ctx context.Context, name, script string) (session, 
 	if err != nil {
 		return nil, errors.Join(err, s.drop(ctx, name))
 	}
-	copied.original = s
+	copied.original, copied.naming = s, s.naming
 	copied.spared = slices.DeleteFunc(tables, func(t database.Table) bool {
 		return slices.ContainsFunc(objects, func(o object) bool { return o.kind == "TABLE" && o.name == t.Name })
 	})
@@ -83,7 +85,8 @@ func (s *mysqlSession) fill(ctx context.Context, c *driver.Config, objects []obj
 		shown, err := selectText(ctx, s.db, "SHOW CREATE "+kind+" "+name)
 		if err == nil {
 			create := shown[0][slices.IndexFunc(shown[0][1:], func(cell string) bool { return strings.HasPrefix(cell, "CREATE") || kind == "TABLE" })+1]
-			_, err = into.ExecContext(ctx, renamed(definer.ReplaceAllString(create, ""), s.name(), c.DBName))
+			create, _ = s.naming.redirect(definer.ReplaceAllString(create, ""), c.DBName)
+			_, err = into.ExecContext(ctx, create)
 		}
 		if err == nil && kind == "TABLE" {
 			_, err = into.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s.%[1]s", name, o.body, quote(s.name())))

@@ -82,8 +82,16 @@ func (s *postgresSession) tables(ctx context.Context, names []string) ([]databas
 	if err != nil || len(qualified) == 0 {
 		return nil, err
 	}
-	return postgres.TablesOn(ctx, s.conn, qualified)
+	tables, tablesErr := postgres.TablesOn(ctx, s.conn, qualified)
+	published, err := s.texts(ctx, `SELECT DISTINCT schemaname || '.' || tablename || ' ' || action FROM pg_publication_tables JOIN pg_publication p USING (pubname),
+		unnest($1::text[]) action WHERE to_jsonb(p)->>('pub' || action) = 'true' ORDER BY 1`, actions)
+	for i, t := range tables {
+		tables[i].Published = slices.DeleteFunc(slices.Clone(actions), func(action string) bool { return !slices.Contains(published, t.String()+" "+action) })
+	}
+	return tables, errors.Join(tablesErr, err)
 }
+
+var actions = []string{"insert", "update", "delete", "truncate"}
 
 // The server's errors.
 const (
@@ -131,25 +139,27 @@ func (s *postgresSession) drop(ctx context.Context, name string, roles ...string
 		defer conn.Close(ctx)
 		_, err = conn.Exec(ctx, "DROP DATABASE IF EXISTS "+pgx.Identifier{name}.Sanitize()+" WITH (FORCE)")
 	}
-	for _, role := range roles {
-		if err == nil {
-			_, err = conn.Exec(ctx, "DROP ROLE IF EXISTS "+pgx.Identifier{role}.Sanitize())
-		}
-	}
 	if err != nil {
 		return fmt.Errorf("remove the copy %s: %w; drop it by hand", name, err)
+	}
+	for _, role := range roles {
+		if _, err := conn.Exec(ctx, "DROP ROLE IF EXISTS "+pgx.Identifier{role}.Sanitize()); err != nil {
+			return fmt.Errorf("remove the role %s, which the migration has made: %w; drop it by hand", role, err)
+		}
 	}
 	return nil
 }
 
 var (
 	// aboutTheServer matches what would outlast the copy, and changes no table.
-	aboutTheServer = regexp.MustCompile(`(?is)^((CREATE|ALTER|DROP|COMMENT\s+ON)\s+(DATABASE|SYSTEM|TABLESPACE|SUBSCRIPTION)|(ALTER|DROP)\s+(ROLE|GROUP|USER\s+[^M])|(GRANT|REVOKE)\b.*\bON\s+DATABASE)`)
+	aboutTheServer = regexp.MustCompile(`(?is)^((CREATE|ALTER|DROP|COMMENT\s+ON)\s+(DATABASE|SYSTEM|TABLESPACE|SUBSCRIPTION)|(ALTER|DROP)\s+(ROLE|GROUP|USER\s+[^M])|(GRANT|REVOKE)\b.*\bON\s+(DATABASE|TABLESPACE|PARAMETER))`)
+	grants         = regexp.MustCompile(`(?i)^(GRANT|REVOKE)\b`)
+	onObject       = regexp.MustCompile(`(?i)\sON\s`)
 	makesRole      = regexp.MustCompile(`(?i)\bCREATE\s+(ROLE|USER|GROUP)\b`)
 )
 
 func (s *postgresSession) run(ctx context.Context, statement string) (err error) {
-	if aboutTheServer.MatchString(statement) {
+	if aboutTheServer.MatchString(statement) || grants.MatchString(statement) && !onObject.MatchString(statement) {
 		return nil
 	}
 	const roles = "SELECT rolname FROM pg_roles WHERE rolname <> ALL ($1::name[])"

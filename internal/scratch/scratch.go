@@ -57,7 +57,11 @@ type Address struct {
 	Name string
 }
 
-var mysqlDSN = regexp.MustCompile(`^mysql://|(^|@)(tcp|unix)\(`)
+var (
+	mysqlDSN = regexp.MustCompile(`^mysql://|(^|@)(tcp|unix)\(`)
+	// scheme matches the start of a URL. PostgreSQL's driver would take one that it does not know for a setting's name, and print it.
+	scheme = regexp.MustCompile(`^\s*([\w+:.-]+)://`)
+)
 
 // Open reads a DSN of either type. It does not connect yet.
 func Open(dsn string) (*Database, error) {
@@ -70,6 +74,9 @@ func Open(dsn string) (*Database, error) {
 		return nil, fmt.Errorf("this program was built without %s; build it again without the tag no%[1]s", kind)
 	}
 	address, err := e.locate(dsn)
+	if found := scheme.FindStringSubmatch(dsn); found != nil && !slices.Contains([]string{"postgres", "postgresql", "mysql"}, found[1]) {
+		err = errors.ErrUnsupported
+	}
 	if address.Type = kind; err != nil || strings.TrimSpace(dsn) == "" {
 		return nil, errors.New("it is no connection string; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, or the same with mysql://")
 	}

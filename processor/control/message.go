@@ -28,6 +28,10 @@ const (
 	Accept  Type = "accept"
 	// Verify asks a table's owner to compare it with its source or, with a Verification, to take in that result.
 	Verify Type = "verify"
+	// Discard gives up dead letters, and Prune drops Leftovers. Remove forgets a table whose destination is gone.
+	Discard Type = "discard"
+	Prune   Type = "prune"
+	Remove  Type = "remove"
 )
 
 // Reports, which members write.
@@ -88,6 +92,11 @@ const (
 	// ReasonSilent begins a connector's silence, and ReasonSilenceEnded ends it.
 	ReasonSilent       Reason = "SOURCE_SILENT"
 	ReasonSilenceEnded Reason = "SILENCE_ENDED"
+	// ReasonReconfigured tells of DDL that a change of the configuration has brought about.
+	ReasonReconfigured Reason = "TABLE_RECONFIGURED"
+	// ReasonTableRemoved and ReasonPipelineRemoved say that the warehouse has forgotten one. The State then forgets it too.
+	ReasonTableRemoved    Reason = "TABLE_REMOVED"
+	ReasonPipelineRemoved Reason = "PIPELINE_REMOVED"
 )
 
 // Message is one entry of the control topic. Each Type uses a few of the fields.
@@ -144,6 +153,8 @@ type Message struct {
 	// those from before each column was added, and the removal of those that a snapshot lacks.
 	Fill  map[string]string `json:"fill,omitempty"`
 	Prune bool              `json:"prune,omitempty"`
+	// Leftovers are the old copies and columns that a Prune drops, as schema.table and schema.table.column.
+	Leftovers []string `json:"leftovers,omitempty"`
 	// Repair makes a Verify write the rows that differ.
 	Repair       bool          `json:"repair,omitempty"`
 	Verification *Verification `json:"verification,omitempty"`
@@ -196,7 +207,7 @@ type Change struct {
 type Approved struct {
 	Table string `json:"table"`
 	Change
-	// Fill is the default that an added column has in the earlier rows, and Unfilled is set if they hold NULL.
+	// Fill is an added column's default. The earlier rows have it, unless Unfilled says that they hold NULL.
 	Fill     *string `json:"fill,omitempty"`
 	Unfilled bool    `json:"unfilled,omitempty"`
 }

@@ -21,7 +21,7 @@ const maxMessageBytes = 4 << 20
 
 // IsCommand reports whether operators write messages of this type.
 func (t Type) IsCommand() bool {
-	return slices.Contains([]Type{Pause, Resume, Allow, Revoke, Replay, Rebuild, Accept, Verify}, t)
+	return slices.Contains([]Type{Pause, Resume, Allow, Revoke, Replay, Rebuild, Accept, Verify, Discard, Prune, Remove}, t)
 }
 
 func (t Type) isReport() bool {
@@ -103,6 +103,10 @@ func (m Message) validate() error {
 		return errors.New(`a rebuild needs a "table"`)
 	case m.Type == Accept && m.Table == "":
 		return errors.New(`an accept needs a "table"`)
+	case m.Type == Remove && m.Table == "":
+		return errors.New(`a remove needs a "table"`)
+	case m.Type == Prune && (m.Table == "" || len(m.Leftovers) == 0):
+		return errors.New(`a prune needs a "table" and its "leftovers"`)
 	case m.Type == Verify && m.Verification != nil && m.Table == "":
 		return errors.New(`a verify with a "verification" needs a "table"`)
 	case m.Type == Revoke && m.Decision == "":

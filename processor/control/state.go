@@ -181,13 +181,37 @@ func (p *Pipeline) report(m Message) {
 			p.Outages = append(p.Outages, m)
 		}
 	case Notice:
-		if m.Reason == ReasonSilent || m.Reason == ReasonSilenceEnded {
-			p.Silence = m
-		}
+		p.notice(m)
 	case Ack:
 		if p.stop(m.Stop) >= 0 && !slices.Contains(p.Acks[m.Stop], m.Group) {
 			p.Acks[m.Stop] = append(p.Acks[m.Stop], m.Group)
 		}
+	}
+}
+
+func (p *Pipeline) notice(m Message) {
+	switch m.Reason {
+	case ReasonSilent, ReasonSilenceEnded:
+		p.Silence = m
+	case ReasonTableRemoved:
+		p.forgetTables(func(table string) bool { return table == m.TableKey() })
+	case ReasonPipelineRemoved:
+		p.forgetTables(func(string) bool { return true })
+		clear(p.Members)
+		p.Allowances, p.Outages, p.FirstTables, p.Silence = nil, nil, nil, Message{}
+	}
+}
+
+func (p *Pipeline) forgetTables(gone func(table string) bool) {
+	for _, stop := range p.Stops {
+		if gone(stop.TableKey()) {
+			delete(p.Acks, stop.ID)
+		}
+	}
+	p.Stops = slices.DeleteFunc(p.Stops, func(stop Message) bool { return gone(stop.TableKey()) })
+	p.Tasks = slices.DeleteFunc(p.Tasks, func(t Task) bool { return gone(t.TableKey()) })
+	for _, byTable := range []map[string]Message{p.Tables, p.Checkpoints} {
+		maps.DeleteFunc(byTable, func(table string, _ Message) bool { return gone(table) })
 	}
 }
 

@@ -57,13 +57,13 @@ func (p *Pipeline) command(m Message) []Task {
 		return settled(m, Done, "allowed as "+m.ID)
 	case Revoke:
 		return p.revoke(m)
-	case Replay:
+	case Replay, Discard:
 		tasks := p.forTables(m, func(h *Health) bool { return h.DeadLetters > 0 })
 		if len(tasks) == 0 {
-			return settled(m, Done, "no dead letter is left to replay")
+			return settled(m, Done, "no dead letter is left to "+string(m.Type))
 		}
 		return tasks
-	case Rebuild, Accept, Verify:
+	case Rebuild, Accept, Verify, Prune, Remove:
 		tasks := p.forTables(m, func(*Health) bool { return true })
 		if len(tasks) == 0 && m.Type == Verify && m.Table != "" {
 			// A table that has had no record has no status, and is the one most in need of a repair.

@@ -14,6 +14,8 @@ type Policy struct {
 	Settings `yaml:",inline"`
 	// ExcludeColumns lists, by table, the columns that never reach the destination.
 	ExcludeColumns map[string][]string `yaml:"exclude_columns" json:"exclude_columns,omitempty"`
+	// MaskColumns lists, by table, the columns that land as keyed digests of their values.
+	MaskColumns map[string][]string `yaml:"mask_columns" json:"mask_columns,omitempty"`
 	// ExcludeTables lists the tables that are not read.
 	ExcludeTables []string `yaml:"exclude_tables" json:"exclude_tables,omitempty"`
 	// Tables overrides the settings. Of several that match, the more exact name wins.
@@ -33,6 +35,8 @@ type Settings struct {
 	Nested      Nested    `yaml:"nested" json:"nested,omitzero"`
 	// LockPolicy records a table's policy when it is created, and refuses any other later.
 	LockPolicy *bool `yaml:"lock_policy" json:"lock_policy,omitempty"`
+	// SyncedAt gives a table the column _dg_synced_at, or takes it away. With nil a new table has it, and a stored one stays as it is.
+	SyncedAt *bool `yaml:"synced_at" json:"synced_at,omitempty"`
 }
 
 // Override is the policy of the tables that match one name.
@@ -75,7 +79,7 @@ const (
 type Nested struct {
 	// Objects is Preserve (the default) or Flatten.
 	Objects Layout `yaml:"objects" json:"objects,omitempty"`
-	// Arrays is Preserve (the default) or Normalize.
+	// Arrays is Preserve (the default), Normalize or Native.
 	Arrays Layout `yaml:"arrays" json:"arrays,omitempty"`
 	// Fields sets single fields, by a path such as address.geo.
 	Fields map[string]Layout `yaml:"fields" json:"fields,omitempty"`
@@ -92,6 +96,8 @@ const (
 	Flatten Layout = "flatten"
 	// Normalize stores an array as a child table.
 	Normalize Layout = "normalize"
+	// Native stores an array of scalars as the warehouse's own array, and any other as Preserve does.
+	Native Layout = "native"
 )
 
 // Hash is a short digest that is the same for the same policy.

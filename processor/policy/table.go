@@ -23,6 +23,8 @@ type Table struct {
 	Nested      Nested                      `json:"nested"`
 	Locked      bool                        `json:"lock_policy"`
 	Excluded    []string                    `json:"exclude_columns,omitempty"`
+	Masked      []string                    `json:"mask_columns,omitempty"`
+	SyncedAt    *bool                       `json:"synced_at,omitempty"`
 	Renames     map[string]string           `json:"renames,omitempty"`
 	Shards      string                      `json:"shards,omitempty"`
 	Key         []string                    `json:"key,omitempty"`
@@ -53,15 +55,20 @@ func (p Policy) For(table string) Table {
 		}
 		maps.Copy(t.Renames, override.Renames)
 	}
-	for _, pattern := range slices.Sorted(maps.Keys(p.ExcludeColumns)) {
-		if excludesFrom(pattern, table) {
-			t.Excluded = append(t.Excluded, p.ExcludeColumns[pattern]...)
-		}
-	}
+	t.Excluded, t.Masked = columnsOf(p.ExcludeColumns, table), columnsOf(p.MaskColumns, table)
 	return t
 }
 
-// excludesFrom reports whether a name under exclude_columns means a table. A near
+func columnsOf(byTable map[string][]string, table string) (columns []string) {
+	for _, pattern := range slices.Sorted(maps.Keys(byTable)) {
+		if excludesFrom(pattern, table) {
+			columns = append(columns, byTable[pattern]...)
+		}
+	}
+	return columns
+}
+
+// excludesFrom reports whether a name under exclude_columns or mask_columns means a table. A near
 // miss would let a secret through, so letter case does not count and the schema may be left off.
 func excludesFrom(pattern, table string) bool {
 	_, bare, qualified := strings.Cut(table, ".")
@@ -72,7 +79,7 @@ func matchAnyCase(pattern, name string) bool {
 	return Match(strings.ToLower(pattern), strings.ToLower(name))
 }
 
-// Unmatched lists the names under tables and exclude_columns that mean none of these tables.
+// Unmatched lists the names under tables, exclude_columns and mask_columns that mean none of these tables.
 func (p Policy) Unmatched(tables []string) (settings []string) {
 	look := func(key string, patterns []string, means func(pattern, table string) bool) {
 		for _, pattern := range patterns {
@@ -83,6 +90,7 @@ func (p Policy) Unmatched(tables []string) (settings []string) {
 	}
 	look("tables", slices.Sorted(maps.Keys(p.Tables)), Match)
 	look("exclude_columns", slices.Sorted(maps.Keys(p.ExcludeColumns)), excludesFrom)
+	look("mask_columns", slices.Sorted(maps.Keys(p.MaskColumns)), excludesFrom)
 	return settings
 }
 
@@ -103,6 +111,7 @@ func (t *Table) overlay(s Settings, origin string) {
 	t.Nested.Objects = cmp.Or(s.Nested.Objects, t.Nested.Objects)
 	t.Nested.Arrays = cmp.Or(s.Nested.Arrays, t.Nested.Arrays)
 	maps.Copy(t.Nested.Fields, s.Nested.Fields)
+	t.SyncedAt = cmp.Or(s.SyncedAt, t.SyncedAt)
 	if s.LockPolicy != nil {
 		t.Locked = *s.LockPolicy
 	}
@@ -115,7 +124,7 @@ func (t Table) Decide(c schemas.Change) Rule {
 	case !governed:
 		return Rule{Action: Log}
 	case c.Replaces != "" && rule.Action != Fail:
-		return Rule{Pause, fmt.Sprintf("it may be the excluded column '%s' under a new name", c.Replaces)}
+		return Rule{Pause, fmt.Sprintf("it may be the excluded or masked column '%s' under a new name", c.Replaces)}
 	case c.Kind == schemas.TypeChanged && rule.Action == Apply && c.Old.Type.Kind == schemas.Text && isNumber(c.New.Type):
 		return Rule{Reject, rule.Source + ", but no policy turns text into a number"}
 	}

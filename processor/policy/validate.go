@@ -38,7 +38,10 @@ func (p Policy) Validate() error {
 		v.table(p, []string{"exclude_tables"}, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.ExcludeColumns)) {
-		v.exclusions(p, name)
+		v.private(p, "exclude_columns", name, p.ExcludeColumns[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.MaskColumns)) {
+		v.private(p, "mask_columns", name, p.MaskColumns[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Tables)) {
 		v.override(p, name)
@@ -73,9 +76,9 @@ func (v *validator) settings(at []string, s Settings) {
 	oneOf(v, under(at, "pause_scope"), "a scope", s.PauseScope, ScopePipeline, ScopeTable)
 	oneOf(v, under(at, "write_mode"), "a write mode", s.WriteMode, Upsert, SoftDelete, Append)
 	oneOf(v, under(at, "nested", "objects"), "a layout for objects", s.Nested.Objects, Preserve, Flatten)
-	oneOf(v, under(at, "nested", "arrays"), "a layout for arrays", s.Nested.Arrays, Preserve, Normalize)
+	oneOf(v, under(at, "nested", "arrays"), "a layout for arrays", s.Nested.Arrays, Preserve, Normalize, Native)
 	for _, field := range slices.Sorted(maps.Keys(s.Nested.Fields)) {
-		oneOf(v, under(at, "nested", "fields", field), "a layout", s.Nested.Fields[field], Preserve, Flatten, Normalize)
+		oneOf(v, under(at, "nested", "fields", field), "a layout", s.Nested.Fields[field], Preserve, Flatten, Normalize, Native)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.Rules)) {
 		v.rule(under(at, "rules", string(kind)), kind, s.Rules[kind])
@@ -120,15 +123,15 @@ func (v *validator) table(p Policy, at []string, pattern string) {
 	}
 }
 
-// exclusions refuses a path into a field that is stored whole, which would let the value through.
-func (v *validator) exclusions(p Policy, name string) {
-	at, t := []string{"exclude_columns", name}, p.For(name)
+// private refuses a path into a field that is stored whole, which would let the value through.
+func (v *validator) private(p Policy, key, name string, columns []string) {
+	at, t := []string{key, name}, p.For(name)
 	v.table(p, at, name)
-	for _, column := range p.ExcludeColumns[name] {
+	for _, column := range columns {
 		v.glob(at, column)
 		for end, letter := range column {
 			if field := column[:end]; letter == '.' && !t.Expands(field, false) && !t.Expands(field, true) {
-				v.refuse(at, fmt.Sprintf("%q cannot be left out of %q, which is stored whole; exclude all of that, or flatten or normalize it under nested", column, field))
+				v.refuse(at, fmt.Sprintf("%q cannot be singled out of %q, which is stored whole; name all of that, or flatten or normalize it under nested", column, field))
 				break
 			}
 		}

@@ -77,6 +77,10 @@ func (dialect) Param(n int) string        { return "@p" + strconv.Itoa(n) }
 func (dialect) Unhex(expr string) string  { return "FROM_HEX(" + expr + ")" }
 func (dialect) Exact(expr string) string  { return "SHA256(" + expr + ")" }
 
+func (d dialect) Extract(expr, pattern string) string {
+	return "REGEXP_EXTRACT(" + expr + ", " + d.Text(pattern) + ")"
+}
+
 // escaper also hides @, so that in the sink's SQL it marks only parameters.
 var escaper = strings.NewReplacer(`\`, `\\`, "'", `\'`, "`", `\x60`, "\n", `\n`, "\r", `\r`, "\x00", `\x00`, "@", `\x40`)
 

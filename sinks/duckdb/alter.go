@@ -61,6 +61,10 @@ func (c *session) runStep(ctx context.Context, steps []sinks.Step, i int) error 
 		return c.retype(ctx, step)
 	case step.Kind == sinks.UpdateRows, step.Kind == sinks.RemoveRows:
 		return c.changeRows(ctx, step, steps[i+1:])
+	case step.Kind == sinks.DropTable && sqlgen.IsOld(step.Table.Table), step.Kind == sinks.DropColumn && sqlgen.IsOld(step.Column.Name):
+		if err := c.requireUnread(ctx, step); err != nil {
+			return err
+		}
 	case step.Kind == sinks.SetKey && len(step.Key) > 0:
 		bad, err := c.selectSQL(ctx, build.FindBadKey(step))
 		if len(bad) > 0 {
@@ -155,6 +159,8 @@ func stagedLiteral(t schemas.Type, v schemas.Value) string {
 	switch {
 	case stagedType(t.Kind) == driver.TYPE_BIGINT:
 		return strconv.FormatInt(stagedInt(t, v), 10)
+	case t.Of != "":
+		return build.Text(string(stagedArray(t, v)))
 	case t.Kind == schemas.Bytes:
 		return build.Unhex(build.Text(hex.EncodeToString(v.Bytes())))
 	case t.Kind == schemas.Interval:

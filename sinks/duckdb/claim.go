@@ -26,9 +26,11 @@ func (s *Sink) Claim(ctx context.Context, id sinks.TableID, epoch int64) (claime
 		err = s.file.administer(ctx, claim)
 		switch {
 		case err == nil:
+			s.ensureFreshness(ctx)
 			return claimed, nil
 		case attempt == claimAttempts:
 		case hasType(err, driver.ErrorTypeCatalog):
+			s.hasFreshness.Store(false)
 			err = s.file.administer(ctx, func(c *session) error {
 				return c.run(ctx, append([]string{build.CreateSchema(sqlgen.MetaSchema)}, build.CreateBookkeeping()...)...)
 			})

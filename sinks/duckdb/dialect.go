@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
@@ -70,6 +71,10 @@ func (dialect) Param(n int) string            { return "$" + strconv.Itoa(n) }
 func (dialect) Unhex(expr string) string      { return "unhex(" + expr + ")" }
 func (dialect) Exact(expr string) string      { return "encode(" + expr + ")" }
 
+func (d dialect) Extract(expr, pattern string) string {
+	return "NULLIF(regexp_extract(" + expr + ", " + d.Text(pattern) + ", 1), '')"
+}
+
 func (dialect) Text(s string) string {
 	if quoted := sqlgen.Enclose("'", s); strings.Contains(s, "\x00") {
 		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
@@ -98,7 +103,10 @@ type withoutCatalog struct{ dialect }
 
 func (d withoutCatalog) Schema(name string) string { return d.Quote(name) }
 
-func (dialect) Store(t schemas.Type) schemas.Type {
+func (d dialect) Store(t schemas.Type) schemas.Type {
+	if t.Of != "" {
+		return d.storeArray(t)
+	}
 	stored := schemas.Type{Kind: t.Kind}
 	switch t.Kind {
 	case schemas.Int, schemas.Float:
@@ -123,7 +131,12 @@ func (dialect) Store(t schemas.Type) schemas.Type {
 	return stored
 }
 
-func (dialect) TypeName(t schemas.Type) string {
+func (d dialect) TypeName(t schemas.Type) string {
+	if t.Of == schemas.JSON {
+		return "JSON[]"
+	} else if t.Of != "" {
+		return d.TypeName(t.Element()) + "[]"
+	}
 	if t.Kind == schemas.Decimal {
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Size, t.Scale)
 	}
@@ -131,6 +144,11 @@ func (dialect) TypeName(t schemas.Type) string {
 }
 
 func typeOf(native string) schemas.Type {
+	if name, list := strings.CutSuffix(native, "[]"); list {
+		if element := typeOf(name); element.Kind != schemas.Other && element.Of == "" {
+			return schemas.ArrayOf(element)
+		}
+	}
 	for t, name := range typeNames {
 		if name == native {
 			return t
@@ -165,8 +183,10 @@ var (
 	errClock    = errors.New("the time is outside DuckDB's range, 00:00 to 24:00")
 )
 
-func (dialect) Check(c sinks.Column) func(schemas.Value) error {
+func (d dialect) Check(c sinks.Column) func(schemas.Value) error {
 	switch t := c.Type; {
+	case t.Of != "":
+		return printed.CheckArray(t, d.Check(sinks.Column{Type: t.Element()}))
 	case t.Kind == schemas.Decimal:
 		return checkFinite
 	case t.Kind == schemas.JSON:

@@ -38,6 +38,8 @@ var build = sqlgen.Builder{Dialect: dialect{}}
 type Sink struct {
 	file  *file
 	close func() error
+
+	hasFreshness atomic.Bool
 }
 
 var (

@@ -75,6 +75,9 @@ func (c *session) readError(ctx context.Context, err error, name sinks.Name) err
 type textDialect struct{ dialect }
 
 func (d textDialect) Printed(column string, stored schemas.Type) string {
+	if stored.Of != "" {
+		return sqlgen.Cast("to_json(list_transform("+column+", lambda _dg_e: "+d.Printed("_dg_e", stored.Element())+"))", "VARCHAR")
+	}
 	switch stored.Kind {
 	case schemas.Bytes:
 		return d.Convert(column, stored, textType, "VARCHAR")

@@ -95,6 +95,8 @@ func stagedInt(t schemas.Type, v schemas.Value) int64 {
 func fromStaged(expr string, t schemas.Type, native string) string {
 	var finite string
 	switch {
+	case t.Of != "":
+		return fromStagedArray(expr, native)
 	case t.Kind == schemas.Date:
 		finite = "DATE '1970-01-01' + " + sqlgen.Cast(expr, "INTEGER")
 	case t.Kind == schemas.Timestamp && t.Scale > microDigits:
@@ -165,6 +167,8 @@ func (s *scan) fillColumn(chunk driver.DataChunk, column int, picked []int32) (e
 			err = driver.SetChunkValue(chunk, column, row, v.Float())
 		case staged == driver.TYPE_INTERVAL:
 			err = driver.SetChunkValue(chunk, column, row, driver.Interval{Months: v.Months(), Days: v.Days(), Micros: v.Int()})
+		case f.Type.Of != "":
+			err = driver.SetChunkValue(chunk, column, row, stagedArray(f.Type, v))
 		case clock:
 			s.scratch = appendClock(s.scratch[:0], v)
 			err = driver.SetChunkValue(chunk, column, row, s.scratch)

@@ -3,6 +3,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	driver "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
 // A view in DuckDB is text, whose names are looked up at each read. So it follows
@@ -34,12 +36,8 @@ type view struct {
 	query   string
 }
 
-// keepOldName has the views of a table go on seeing a column, which a step has renamed, under its old name.
-func (c *session) keepOldName(ctx context.Context, step sinks.Step) error {
+func (c *session) views(ctx context.Context) ([]view, error) {
 	rows, err := c.selectSQL(ctx, "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE database_name = $1 AND NOT internal", catalog)
-	if err != nil {
-		return err
-	}
 	views := make([]view, len(rows))
 	for i, row := range rows {
 		head, query := cutUnquoted(row[2], " AS ")
@@ -47,6 +45,32 @@ func (c *session) keepOldName(ctx context.Context, step sinks.Step) error {
 		if _, columns := cutUnquoted(head, "("); columns != "" {
 			views[i].columns = " (" + columns
 		}
+	}
+	return views, err
+}
+
+// requireUnread blocks the drop of a table or a column that a view names. DuckDB itself would let the view break.
+func (c *session) requireUnread(ctx context.Context, step sinks.Step) error {
+	views, err := c.views(ctx)
+	for _, v := range views {
+		if !mentions(v.query, cmp.Or(step.Column.Name, step.Table.Table)) {
+			continue
+		}
+		references, err := c.selectSQL(ctx, referencesSQL, v.query, v.name.Schema, step.Table.Schema, step.Table.Table)
+		if err != nil {
+			return err
+		} else if len(references) > 0 {
+			return sqlgen.CannotFollow(sqlgen.Refused(step, "a view reads it", false), "view "+v.name.String())
+		}
+	}
+	return err
+}
+
+// keepOldName has the views of a table go on seeing a column, which a step has renamed, under its old name.
+func (c *session) keepOldName(ctx context.Context, step sinks.Step) error {
+	views, err := c.views(ctx)
+	if err != nil {
+		return err
 	}
 	// Any view counts, since one may get the column from another's SELECT *.
 	if !slices.ContainsFunc(views, func(v view) bool { return mentions(v.query, step.Column.Name) }) {

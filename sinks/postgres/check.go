@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
@@ -29,8 +30,10 @@ var (
 	errClock     = errors.New("the time is outside PostgreSQL's range, 00:00 to 24:00")
 )
 
-func (dialect) Check(c sinks.Column) func(schemas.Value) error {
+func (d dialect) Check(c sinks.Column) func(schemas.Value) error {
 	switch t := c.Type; {
+	case t.Of != "":
+		return printed.CheckArray(t, d.Check(sinks.Column{Type: t.Element()}))
 	case t.Kind == schemas.JSON && !t.Verbatim:
 		return checkJSONB
 	case t.Kind == schemas.Text, t.Kind == schemas.JSON, t.Kind == schemas.Other:

@@ -25,11 +25,13 @@ func (s *Sink) Claim(ctx context.Context, id sinks.TableID, epoch int64) (sinks.
 		})
 		switch {
 		case err == nil:
+			s.ensureFreshness(ctx)
 			return claimed, nil
 		case attempt == attempts:
 		case hasCode(err, undefinedTable, undefinedSchema) && epoch != 0:
 			err = sinks.ErrFenced
 		case hasCode(err, undefinedTable, undefinedSchema):
+			s.hasFreshness.Store(false)
 			err = s.createBookkeeping(ctx)
 		case hasCode(err, lockTimeout):
 			err = s.evictOwner(ctx, id)

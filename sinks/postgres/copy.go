@@ -22,7 +22,7 @@ const (
 
 func (w writer) canCopy(picked []int32) bool {
 	return len(picked) >= minCopyRows && !w.layout.rowSecurity && !slices.ContainsFunc(w.rows.Columns, func(c sinks.Column) bool {
-		return c.Type.Kind == schemas.Other || slices.Contains(w.layout.generated, c.Name)
+		return c.Type.Kind == schemas.Other || c.Type.Of != "" || slices.Contains(w.layout.generated, c.Name)
 	})
 }
 

@@ -133,8 +133,11 @@ func (l *layout) addColumn(row []string) error {
 		return fmt.Errorf("read the type of column %q: %w", name, err)
 	}
 	t := typeOf(uint32(oid), modifier)
+	if strings.HasSuffix(baseName, "[]") {
+		t = schemas.ArrayOf(typeOf(elementOf(uint32(oid)), modifier))
+	}
 	l.table.Columns = append(l.table.Columns, sinks.Column{Name: name, Type: t, Native: native})
-	if t.Kind == schemas.Other || oid == pgtype.BPCharOID { // char(n) compared with text would miss its index
+	if t.Kind == schemas.Other || t.Of != "" || oid == pgtype.BPCharOID { // char(n) compared with text would miss its index
 		l.casts[name] = baseName
 	}
 	if generated {
@@ -160,6 +163,16 @@ func (l *layout) canSeek(key []string) bool {
 
 func sameSet(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// elementOf returns the type of an array's elements, or 0 for one that is not built in.
+func elementOf(array uint32) uint32 {
+	for _, wire := range wireTypes {
+		if wire.arrayOID == array {
+			return wire.oid
+		}
+	}
+	return map[uint32]uint32{pgtype.VarcharArrayOID: pgtype.VarcharOID, pgtype.BPCharArrayOID: pgtype.BPCharOID, pgtype.BitArrayOID: pgtype.BitOID}[array]
 }
 
 // typeOf maps a base type and its modifier, which is -1 if there is none, to the model.

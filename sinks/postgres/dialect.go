@@ -38,9 +38,16 @@ func (dialect) Text(s string) string      { return sqlgen.Enclose("'", s) }
 func (dialect) Unhex(expr string) string  { return "decode(" + expr + ", 'hex')" }
 func (dialect) Exact(expr string) string  { return expr + ` COLLATE "C"` }
 
+func (d dialect) Extract(expr, pattern string) string {
+	return "substring(" + expr + " FROM " + d.Text(pattern) + ")"
+}
+
 func (dialect) Statements(steps []sinks.Step) []string { return sqlgen.Readable(steps, readable) }
 
-func (dialect) Store(t schemas.Type) schemas.Type {
+func (d dialect) Store(t schemas.Type) schemas.Type {
+	if t.Of != "" {
+		return schemas.ArrayOf(d.Store(t.Element()))
+	}
 	stored := schemas.Type{Kind: t.Kind}
 	switch t.Kind {
 	case schemas.Bool, schemas.Bytes, schemas.UUID, schemas.Date:
@@ -70,7 +77,10 @@ func (dialect) Store(t schemas.Type) schemas.Type {
 	return stored
 }
 
-func (dialect) TypeName(t schemas.Type) string {
+func (d dialect) TypeName(t schemas.Type) string {
+	if t.Of != "" {
+		return d.TypeName(t.Element()) + "[]"
+	}
 	name := wireOf(t).name
 	switch t.Kind {
 	case schemas.Time, schemas.TimeTZ, schemas.Timestamp, schemas.TimestampTZ, schemas.Interval:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 )
 
@@ -51,8 +52,13 @@ var wireTypes = map[schemas.Type]wireType{
 	{Kind: schemas.Interval}:             {"interval", pgtype.IntervalOID, pgtype.IntervalArrayOID, encodeInterval},
 }
 
-// wireOf takes a stored type. Other travels as text.
+// wireOf takes a stored type. Other and arrays travel as text.
 func wireOf(t schemas.Type) wireType {
+	if t.Of != "" {
+		wire := wireTypes[schemas.Type{Kind: schemas.Text}]
+		wire.encode = func(b []byte, v schemas.Value) []byte { return append(b, printed.ForPostgres(t, v)...) }
+		return wire
+	}
 	family := schemas.Type{Kind: t.Kind, Verbatim: t.Verbatim}
 	if t.Kind == schemas.Int || t.Kind == schemas.Float {
 		family.Size = t.Size

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -28,12 +29,13 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a PostgreSQL database. It is a sinks.Sink, a sinks.ProgressComparer, a sinks.RowCounter,
-// a sinks.StepChecker, a sinks.RowSelector, a sinks.RowReader and a sinks.Querier.
+// Sink is a PostgreSQL database. It is a sinks.Sink with all of the optional interfaces but sinks.Metered.
 type Sink struct {
 	pool       *pgxpool.Pool
 	readers    *pgxpool.Pool
 	repertoire *repertoire
+
+	hasFreshness atomic.Bool
 
 	mu      sync.Mutex
 	layouts map[sinks.Name]*layout

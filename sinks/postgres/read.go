@@ -73,7 +73,12 @@ func refusedArgument(err error) bool {
 // text, and the server gives a parameter the type of the column that it meets.
 type textDialect struct{ dialect }
 
-func (textDialect) Printed(column string, _ schemas.Type) string { return column }
+func (textDialect) Printed(column string, stored schemas.Type) string {
+	if stored.Of != "" {
+		return "to_json(" + column + "::text[])"
+	}
+	return column
+}
 
 func (textDialect) Argument(param string, c sinks.Column, v schemas.Value) (arg, expr string) {
 	return printed.ForPostgres(c.Type, v), param

@@ -65,6 +65,10 @@ func (dialect) Param(int) string          { return "?" }
 func (dialect) Unhex(expr string) string  { return "HEX_DECODE_BINARY(" + expr + ")" }
 func (dialect) Exact(expr string) string  { return "TO_BINARY(" + expr + ", 'UTF-8')" }
 
+func (d dialect) Extract(expr, pattern string) string {
+	return "NULLIF(REGEXP_SUBSTR(" + expr + ", " + d.Text(pattern) + ", 1, 1, 'e', 1), '')"
+}
+
 var escaper = strings.NewReplacer(`\`, `\\`, "\x00", `\x00`)
 
 func (dialect) Text(s string) string { return sqlgen.Enclose("'", escaper.Replace(s)) }

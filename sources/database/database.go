@@ -84,6 +84,8 @@ type Table struct {
 	Keyed  bool
 	// Identity has the columns that the log gives of a deleted row, or is nil for all of them.
 	Identity []string
+	// Published lists the operations that any publication sends of it. Only a migration's tables have it.
+	Published []string
 	// ThroughRoot is set if a publication sends the changes of partitions under their parent's name.
 	ThroughRoot bool
 }

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/jsonform"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
-	"github.com/driftgate/driftgate/sources/internal/jsonform"
 	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 

@@ -92,7 +92,7 @@ const tablesSQL = `WITH RECURSIVE wanted AS (
 		'ThroughRoot', EXISTS (SELECT FROM pg_publication p WHERE to_jsonb(p)->>'pubviaroot' = 'true'),
 		'Keyed', EXISTS (SELECT FROM pg_index WHERE indrelid = w.oid AND indisprimary),
 		'Identity', CASE WHEN relreplident <> 'f' THEN ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
-			WHERE indrelid = w.oid AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END ORDER BY attnum) END,
+			WHERE indrelid = w.oid AND indimmediate AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END ORDER BY attnum) END,
 		'Unique', (SELECT json_agg(ARRAY(SELECT attname FROM unnest((indkey::int2[])[0:indnkeyatts - 1]) WITH ORDINALITY k (number, place)
 				JOIN pg_attribute ON attrelid = indrelid AND attnum = number ORDER BY place) ORDER BY indisprimary DESC, indexrelid)
 			FROM pg_index WHERE indrelid = w.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL))

@@ -7,10 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/driftgate/driftgate/internal/jsonform"
 	"github.com/driftgate/driftgate/internal/printed"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
-	"github.com/driftgate/driftgate/sources/internal/jsonform"
 	"github.com/driftgate/driftgate/sources/internal/textrow"
 )
 

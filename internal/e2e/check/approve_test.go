@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -118,4 +120,41 @@ func TestOnlineKnowsTheDestination(t *testing.T) {
 	stdout, stderr := s.Command(0, s.args("ALTER TABLE people ADD n int")...)
 	assert.NotContains(t, stdout, "'age'")
 	assert.Contains(t, stderr, "lacks 'age'")
+}
+
+func TestExcludedColumnStaysOutWhenItsNameIsTakenOrReused(t *testing.T) {
+	for migration, shipped := range map[string]debeziumsim.Table{
+		"ALTER TABLE people RENAME fax TO was; ALTER TABLE people ADD fax text": people.Rename("fax", "was").Add(rig.Column("fax", debeziumsim.Text)),
+		"ALTER TABLE people DROP city; ALTER TABLE people RENAME fax TO city":   people.Drop("city").Rename("fax", "city"),
+	} {
+		t.Run(migration, func(t *testing.T) {
+			s := flowing(t, "exclude_columns: {public.people: [fax]}")
+			s.check(0, migration, "--approve")
+			values := onlyKey(shipped)
+			values[slices.IndexFunc(shipped.Columns, func(c debeziumsim.Column) bool { return c.Name == "age" })+1] = "hush"
+			s.Send(0, s.Writer(shipped).Insert(values))
+			s.Flows()
+			assert.NotContains(t, strings.Join(s.Select("SELECT * FROM people"), ""), "hush")
+		})
+	}
+}
+
+func TestApprovalSaysNothingOfAnotherDefault(t *testing.T) {
+	s := flowing(t)
+	s.check(0, "ALTER TABLE people ADD tier text", "--approve")
+	s.Send(0, s.Writer(people.Add(debeziumsim.Column{Name: "tier", Type: debeziumsim.Text, Default: "basic"})).Insert(row{2, nil, nil, nil, "gold"}))
+	s.Flows()
+	assert.Equal(t, []string{"basic", "gold"}, s.Select("SELECT tier FROM people ORDER BY id"))
+}
+
+func TestTwoReleasesWithNoRecordBetween(t *testing.T) {
+	s := flowing(t)
+	const first = "ALTER TABLE people RENAME city TO town;"
+	s.check(0, first, "--approve")
+	s.exec(first)
+	s.check(3, "ALTER TABLE people RENAME town TO place")
+	s.check(0, "ALTER TABLE people RENAME town TO place", "--approve")
+	s.Send(0, s.Writer(people.Rename("city", "place")).Insert(row{2, "Oslo", 9, "22"}))
+	s.Flows()
+	assert.Equal(t, []string{"Lyon", "Oslo"}, s.Select("SELECT place FROM people ORDER BY id"))
 }

@@ -58,6 +58,7 @@ func TestFilesAsToolsAndEditorsSaveThem(t *testing.T) {
 		"SELECT 1;\n\\i other.sql":          "line 2: only the database's own client can run this; use: check --scratch DSN -- psql",
 		"COPY people FROM stdin;\n1\n\\.\n": "line 1: only the database's own client",
 		"SELECT 1;\nSELECT 'x;":             "line 2: a quote or a comment begins here, and never ends",
+		"SELECT 1;\n-- Down\nSELECT 2;":     "line 2: this may begin the way back",
 		"A\x00L\x00":                        "is not UTF-8 text",
 	} {
 		assert.Contains(t, s.refused(1, text, "--offline"), why)
@@ -71,8 +72,9 @@ func TestFilesRunInTheOrderGiven(t *testing.T) {
 	one, two, three := rename("1.up.sql", "city", "a"), rename("2.up.sql", "a", "b"), rename("3.up.sql", "b", "town")
 	stdout, _ := s.Command(3, "check", "--offline", "--scratch", s.scratch, "--migration", one, two, "--migration", three)
 	assert.Contains(t, stdout, "column 'city' is renamed to 'town'")
-	_, stderr := s.Command(1, "check", "--offline", "--scratch", s.scratch, "--migration", rename("1.down.sql", "a", "city"), one)
-	assert.Contains(t, stderr, "1.down.sql undoes")
+	for up, down := range map[string]string{"1.up.sql": "1.down.sql", "1.do.sql": "1.undo.sql", "V1__a.sql": "U1__a.sql", "up.sql": "down.sql", "1.sql": "1_rollback.sql"} {
+		s.Command(3, "check", "--offline", "--scratch", s.scratch, "--migration", rename(up, "city", "a"), rename(down, "a", "city"))
+	}
 }
 
 func TestDatabaseThatMattersIsRefused(t *testing.T) {
@@ -81,6 +83,10 @@ func TestDatabaseThatMattersIsRefused(t *testing.T) {
 	s.Configure(fmt.Sprintf("source: {type: postgres, dsn: %q}", strings.Replace(s.scratch, "postgres@127.0.0.1", "reader:hush@localhost", 1)))
 	stderr := s.refused(2, "DROP TABLE people", "--offline")
 	assert.Contains(t, stderr, "is the source of pipeline main")
+	assert.NotContains(t, stderr, "hush")
+
+	_, stderr = s.Command(2, "check", "--offline", "--scratch", "postgresql+psycopg://u:hush@127.0.0.1:1/d?sslmode=disable", "--", "true")
+	assert.Contains(t, stderr, "it is no connection string")
 	assert.NotContains(t, stderr, "hush")
 
 	s.Configure()

@@ -97,7 +97,11 @@ func TestMySQL(t *testing.T) {
 	t.Run("bad input", func(t *testing.T) {
 		s := open(t)
 		assert.Regexp(t, `migration.sql, line 2: .*Table 'shop_test.nobody' doesn't exist`, s.refused(1, "SELECT 1;\nALTER TABLE nobody ADD x int", "--offline"))
-		assert.Contains(t, s.refused(1, "DROP TABLE mysql_types.numbers", "--offline"), "outside the copy")
+		for _, statement := range []string{"DROP TABLE mysql.nothing", "UPDATE`mysql`.nothing SET n = 1", "USE mysql", "CREATE DATABASE third", "PREPARE s FROM 'DROP VIEW mysql.nothing'"} {
+			assert.Contains(t, s.refused(1, statement, "--offline"), "outside the copy")
+		}
+		found := s.check(0, "ALTER TABLE`shop_test`.teams ADD note varchar(30) NOT NULL DEFAULT 'see shop_test.teams'", "--offline")
+		assert.Contains(t, found["shop_test.teams"].DDL[0], "'see shop_test.teams'")
 		s.Configure(fmt.Sprintf("source: {type: mysql, dsn: %q}", fmt.Sprintf("mysql://reader@localhost:%d/", server.Port())))
 		assert.Contains(t, s.refused(2, "SELECT 1", "--offline"), "is the source of pipeline main")
 	})

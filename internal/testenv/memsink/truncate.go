@@ -20,8 +20,12 @@ func (s *state) truncate(cut sinks.Truncation) error {
 	}
 	if cut.Soft {
 		for i, r := range t.rows {
-			if earlier(r) {
-				t.set(i, deleted, textCell("true"))
+			if !earlier(r) || r[deleted] == textCell("true") {
+				continue
+			}
+			t.set(i, deleted, textCell("true"))
+			for _, a := range cut.Set {
+				t.set(i, t.find(a.Column.Name), textCell(a.Value))
 			}
 		}
 	} else {

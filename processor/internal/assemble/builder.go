@@ -240,6 +240,9 @@ func (b *builder) takeRow(h *head, bound *binding) outcome {
 	op := h.Event.Op
 	record := h.foldable()
 	record.Buried = op != schemas.OpDelete && op != schemas.OpTombstone && h.at.Before(&h.track.Truncated)
+	if record.Buried {
+		record.BuriedAt = h.track.Truncated.Time
+	}
 	if record.Buried && b.State.Mode() == policy.Upsert {
 		if b.State.Sharing == "" {
 			return b.skip()
@@ -339,7 +342,7 @@ func (b *builder) takeTruncate(h *head) outcome {
 	case appended:
 		b.txn.Rows.AddTruncate(stream, new(h.foldable()))
 	default:
-		b.txn.Truncations = b.Layout.Truncations(stream, h.at.Position.Append(nil))
+		b.txn.Truncations = b.Layout.Truncations(stream, &h.at)
 		h.track.Truncated = h.at
 	}
 	b.counts[schemas.OpTruncate]++

@@ -1,11 +1,14 @@
 package catalog
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/mask"
+	"github.com/driftgate/driftgate/processor/internal/wire"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 )
@@ -83,10 +86,31 @@ func (all Approvals) between(from, to schemas.Shape, known ddl.Lineage) (changes
 func fillOf(a control.Approved, sent schemas.Column) ddl.Fill {
 	switch {
 	case a.To != sent.Type.String() || sent.Masked:
-	case a.Unfilled:
+	case a.Unfilled && sent.Nullable && (sent.Default == nil || a.Fill != nil):
 		return ddl.FilledWithNull
-	case a.Fill != nil && sent.Default != nil && *a.Fill == *sent.Default:
+	case !a.Unfilled && a.Fill != nil && sent.Default != nil && SameValue(mask.Clear(sent).Type, *a.Fill, *mask.Clear(sent).Default):
 		return ddl.FilledWithDefault
 	}
 	return 0
+}
+
+// SameValue compares two as schemas.Format writes them, where a default's 0 is the 0.00 that its rows get.
+func SameValue(t schemas.Type, a, b string) bool {
+	return a == b || t.Kind == schemas.Decimal && bytes.Equal(wire.Unpadded([]byte(a)), wire.Unpadded([]byte(b)))
+}
+
+// Chained adds what follows from approvals, the latest first, where a table has had no record between two releases.
+func (all Approvals) Chained() Approvals {
+	for i := 0; i < len(all); i++ {
+		for _, earlier := range all[i+1:] {
+			a := all[i]
+			if earlier.Kind != schemas.ColumnRenamed || earlier.RenamedTo != a.Column || earlier.Rule == a.Rule || a.Kind != schemas.ColumnRenamed && a.Kind != schemas.ColumnDropped {
+				continue
+			}
+			if a.Column = earlier.Column; a.Column != a.RenamedTo && all.find(a.Change) == nil {
+				all = slices.Insert(slices.Clone(all), i+1, a)
+			}
+		}
+	}
+	return all
 }

@@ -19,6 +19,9 @@ func (j *judge) decide() Verdict {
 			f.Rule = j.ruleFor(f)
 			j.guardKey(f)
 		}
+	}
+	j.findUnguarded()
+	for _, f := range j.findings {
 		v.Action = policy.Stronger(v.Action, f.Action)
 	}
 	if v.Action == "" && len(j.findings) > 0 {

@@ -27,6 +27,7 @@ func newDraft(c Case) *draft {
 	}
 	if !c.State.Exists() {
 		d.next.Setup = SetupOf(c.Policy, c.Seen.Name)
+		d.next.SyncedAt = c.Policy.SyncedAt == nil || *c.Policy.SyncedAt
 	}
 	for child, table := range c.Live {
 		d.columns[child] = slices.Clone(table.Columns)

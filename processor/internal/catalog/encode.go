@@ -9,7 +9,9 @@ import (
 
 // Encode returns the stored form.
 func (s *State) Encode() []byte {
-	stored, _ := json.Marshal(s) // every field is of a type that always encodes
+	versioned := *s
+	versioned.V = s.format()
+	stored, _ := json.Marshal(&versioned) // every field is of a type that always encodes
 	return stored
 }
 

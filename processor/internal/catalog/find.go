@@ -29,8 +29,10 @@ func (j *judge) findForward(entry int, fit Fit) {
 			j.base.Shape = j.underFormerNames(j.base)
 		}
 		j.trace(accepted)
+		j.followMasks()
 		j.base.Shape = j.findRenames(j.base.Shape, j.shape)
 		j.findings = append(j.findings, j.diff(j.base.Shape, j.shape)...)
+		j.findMovedSecrets()
 		j.markGenerated(j.InSnapshot && !j.Seen.Snapshot)
 		if j.State.LostKey(j.Seen) != nil {
 			j.findingOf(schemas.KeyChanged, "").Detail += ": the key was dropped, or the table was renamed or dropped before a lagging connector read this record"
@@ -132,7 +134,7 @@ func (j *judge) findRenames(from, to schemas.Shape) schemas.Shape {
 		}
 		name, source := j.newName(change)
 		at := to.Find(name)
-		if at < 0 || renamed.Find(name) >= 0 || to.Columns[at].Child != change.Old.Child {
+		if at < 0 || renamed.Find(name) >= 0 || to.Columns[at].Child != change.Old.Child || (to.Columns[at].Clear == nil) != (change.Old.Clear == nil) {
 			continue
 		}
 		asRename := change.Proven && j.Policy.Rules[schemas.ColumnRenamed].Action != policy.Separate

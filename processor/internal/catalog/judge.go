@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -27,6 +29,9 @@ type Case struct {
 	Live    map[string]*sinks.Table
 	Dialect sinks.Dialect
 	Policy  policy.Table
+	Named   Named
+	// MaskKey is nil where no row is handled.
+	MaskKey *mask.Key
 	// Resolution is set when an operator resumes.
 	Resolution *control.Resolution
 }
@@ -46,6 +51,8 @@ type Finding struct {
 	Proven, AsRename bool
 	// Generated marks a dropped column that only snapshots have had, which is how PostgreSQL's generated ones show.
 	Generated bool
+	// MayCome marks an Unguarded setting that may be right, and of a column that is yet to come.
+	MayCome bool
 }
 
 // Verdict is the outcome of a Case.
@@ -83,6 +90,7 @@ type judge struct {
 func Judge(c Case) Verdict {
 	j := &judge{Case: c, draft: newDraft(c), stream: c.Seen.StreamID()}
 	j.shape = withoutExcluded(c.Seen.Shape, func(name string) bool { return c.State.Excludes(c.Policy, name) })
+	j.shape = c.State.Shaped(c.Policy, c.MaskKey, j.shape, c.Seen.Expanded)
 	j.Seen.Shape = j.shape
 	entry, fit := c.State.Locate(j.Seen, c.Latest)
 	late := j.stream != FileStream && (fit == Late || fit == Displaced)
@@ -101,6 +109,9 @@ func Judge(c Case) Verdict {
 		j.migrateForward(fit)
 	}
 	maps.Copy(j.next.Expanded, c.Seen.Expanded)
+	if mask.Names(j.shape) != nil {
+		j.next.MaskKey = cmp.Or(j.next.MaskKey, c.MaskKey.ID())
+	}
 	v.Findings, v.Next, v.Steps = j.findings, j.next, j.steps
 	return v
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 )
@@ -71,13 +72,13 @@ func (j *judge) outgrown(before *Entry, c schemas.Change) bool {
 	return live != nil && live.Type.Same(j.Dialect.Store(c.Old.Type)) && !live.Type.Holds(j.Dialect.Store(c.New.Type))
 }
 
-// secretBehind names an excluded column that a neighbour has and the shape lacks.
+// secretBehind names an excluded or masked column that a neighbour has and the shape lacks.
 func secretBehind(shape schemas.Shape, neighbours ...*Entry) string {
 	for _, e := range neighbours {
 		if e == nil {
 			continue
 		}
-		for _, name := range e.Shape.Excluded {
+		for _, name := range slices.Concat(e.Shape.Excluded, mask.Names(e.Shape)) {
 			if !slices.Contains(shape.Excluded, name) && shape.Find(name) < 0 {
 				return name
 			}

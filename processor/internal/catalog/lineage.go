@@ -35,8 +35,11 @@ func (j *judge) trace(accepted *Entry) {
 // observedValue returns what the catalog says that an added column holds in the earlier rows, or nil.
 func (j *judge) observedValue(c schemas.Column) *string {
 	o := j.State.Observed[j.stream]
-	if o == nil || o.ID == "" || j.known.Added(c.Name) != ddl.FilledWithDefault || o.only(c.Name) == nil || o.only(c.Name).Fill != ddl.FilledWithDefault {
+	if o == nil || o.ID == "" || j.known.Added(c.Name) != ddl.FilledWithDefault || o.only(c.Name) == nil || o.only(c.Name).Fill != ddl.FilledWithDefault || c.Clear != nil && o.only(c.Name).Type.Kind != c.Clear.Type.Kind {
 		return nil
+	}
+	if c.Clear != nil {
+		return new(j.MaskKey.Text(o.only(c.Name).Value))
 	}
 	return &o.only(c.Name).Value
 }

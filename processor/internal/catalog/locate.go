@@ -67,7 +67,9 @@ func (s *State) Locate(seen Sighting, latest order.Mark) (entry int, fit Fit) {
 // Matches reports whether a shape differs from the entry's at most in a description, which says nothing of its rows.
 func (e *Entry) Matches(seen Sighting) bool {
 	changes := schemas.Diff(e.Shape, seen.Shape)
-	if slices.ContainsFunc(changes, func(c schemas.Change) bool { return c.Kind != schemas.DescriptionChanged }) {
+	if slices.ContainsFunc(changes, func(c schemas.Change) bool {
+		return c.Kind != schemas.DescriptionChanged || c.Old != nil && c.New != nil && digestsDiffer(*c.Old, *c.New)
+	}) {
 		return false
 	}
 	return len(changes) == 0 || !seen.keepsColumnsInPlace() || !hidesChange(e.Shape, seen.Shape)

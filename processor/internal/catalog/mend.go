@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"time"
 
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -107,6 +110,10 @@ func (e *Entry) slotNamed(name string) SlotID {
 	return 0
 }
 
+var digest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (e *Entry) masks(name string) bool { return slices.Contains(mask.Names(e.Shape), name) }
+
 func (d mender) fill(name, text string) error {
 	added := d.boundaries(func(_ string, before, after *Entry) bool {
 		id := after.slotNamed(name)
@@ -120,6 +127,9 @@ func (d mender) fill(name, text string) error {
 		id, column, err := d.target(after, name)
 		if err != nil {
 			return err
+		}
+		if after.masks(name) && !digest.MatchString(text) {
+			return fmt.Errorf("column '%s' is masked; give the digest that its rows have for that value", name)
 		}
 		value, err := schemas.Parse(column.Type, text)
 		if check := d.dialect.Check(column); err == nil && check != nil {
@@ -189,6 +199,9 @@ func (d mender) carryOverAt(b boundary, olds []string, renames map[string]string
 		if err := errors.Join(fromErr, toErr); err != nil {
 			return err
 		}
+		if earlier[len(earlier)-1].masks(old) != after.masks(renames[old]) {
+			return fmt.Errorf("only one of '%s' and '%s' is masked; rebuild the table from a snapshot", old, renames[old])
+		}
 		if !column.Type.Holds(source.Type) {
 			return fmt.Errorf("column '%s' is %s, which does not hold every %s of '%s'", renames[old], column.Type, source.Type, old)
 		}
@@ -251,7 +264,11 @@ func (d mender) prune() error {
 		rows := d.next.Rows(doubt)
 		if d.next.Mode() == policy.SoftDelete {
 			mark := sinks.Assignment{Column: *d.column("", d.dialect.Identifier(sinks.DeletedColumn)), Value: "true"}
-			d.steps = append(d.steps, sinks.Step{Kind: sinks.UpdateRows, Table: d.names[""], Rows: rows, Set: []sinks.Assignment{mark}})
+			set := []sinks.Assignment{mark}
+			if at := d.column("", d.dialect.Identifier(DeletedAtColumn)); at != nil && doubt.Before != nil {
+				set = append(set, sinks.Assignment{Column: *at, Value: time.UnixMicro(doubt.Before.Time).UTC().Format(time.RFC3339Nano)})
+			}
+			d.steps = append(d.steps, sinks.Step{Kind: sinks.UpdateRows, Table: d.names[""], Rows: rows, Set: set})
 		} else {
 			for _, child := range slices.Sorted(maps.Keys(d.columns)) {
 				d.steps = append(d.steps, sinks.Step{Kind: sinks.RemoveRows, Table: d.names[child], Rows: rows})

@@ -23,6 +23,8 @@ const (
 	PartitionColumn  = "_dg_partition"
 	OffsetColumn     = "_dg_offset"
 	IndexColumn      = "_dg_index"
+	DeletedAtColumn  = "_dg_deleted_at"
+	SyncedAtColumn   = "_dg_synced_at"
 )
 
 func isReserved(name string) bool { return strings.HasPrefix(strings.ToLower(name), reservedPrefix) }
@@ -30,6 +32,7 @@ func isReserved(name string) bool { return strings.HasPrefix(strings.ToLower(nam
 // Bookkeeping lists the bookkeeping columns of the destination, or of a child table.
 func (s *State) Bookkeeping(child string) []sinks.Column {
 	text, integer := schemas.Type{Kind: schemas.Text}, schemas.Type{Kind: schemas.Int, Size: 32}
+	moment := schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}
 	var columns []sinks.Column
 	add := func(wanted bool, name string, t schemas.Type) {
 		if wanted {
@@ -41,11 +44,13 @@ func (s *State) Bookkeeping(child string) []sinks.Column {
 	add(!main, IndexColumn, integer)
 	add(main && s.Mode() == policy.SoftDelete, sinks.DeletedColumn, schemas.Type{Kind: schemas.Bool})
 	add(main && appended, OpColumn, text)
-	add(main && appended, SourceTimeColumn, schemas.Type{Kind: schemas.TimestampTZ, Scale: 6})
+	add(main && appended, SourceTimeColumn, moment)
 	add(appended, PartitionColumn, integer)
 	add(appended, OffsetColumn, schemas.Type{Kind: schemas.Int, Size: 64})
 	add(true, sinks.PositionColumn, schemas.Type{Kind: schemas.Bytes})
 	add(main, sinks.UnavailableColumn, text)
+	add(main && s.SyncedAt && s.Mode() == policy.SoftDelete, DeletedAtColumn, moment)
+	add(main && s.SyncedAt, SyncedAtColumn, moment)
 	return columns
 }
 

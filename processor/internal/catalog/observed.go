@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/ddl"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
@@ -261,7 +262,7 @@ func (o *Observed) between(from, to schemas.Shape, latest order.Mark) (changes [
 
 // fillsAs reports whether the earlier rows' value is known, for the type that the column has on the wire.
 func (c *ObservedColumn) fillsAs(sent schemas.Column) bool {
-	return c.Fill == ddl.FilledWithNull || c.Fill == ddl.FilledWithDefault && !c.Retyped && c.Type.Kind == sent.Type.Kind && !sent.Masked
+	return c.Fill == ddl.FilledWithNull || c.Fill == ddl.FilledWithDefault && !c.Retyped && c.Type.Kind == mask.Clear(sent).Type.Kind && !sent.Masked
 }
 
 // accountsFor reports whether every column that one shape has and the next lacks was seen at the source.

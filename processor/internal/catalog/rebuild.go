@@ -70,6 +70,10 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	next := c.State.Clone()
 	next.Setup = SetupOf(c.Policy, next.Setup.Origin)
 	next.Rebuild = &Rebuild{Final: Destination(c.Policy, next.Setup.Origin, c.Dialect), FromSnapshot: fromSnapshot}
+	if c.MaskKey == nil && len(c.Policy.Masked) > 0 {
+		return nil, nil, errors.New("it has masked columns; give the pipeline a mask_key first")
+	}
+	unfilled := next.remask(c)
 	if len(c.Seen.Shape.Columns) > 0 {
 		c.State, c.Live, c.Resolution = next, next.Imagine(c.Dialect), nil
 		findings := Judge(c).Findings
@@ -90,9 +94,13 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	next.Generation++
 	next.Audit = Audit{Trusted: next.Audit.Trusted}
 	next.restAll(fromSnapshot)
+	for _, what := range unfilled {
+		if !fromSnapshot {
+			next.AddGap("it was rebuilt without " + what)
+		}
+	}
 	if p := next.Pending; p != nil && p.Collision { // No row of the new copy is from before its source tables were told apart.
 		next.Sharing = Apart
-		next.V = sharingVersion
 	}
 	if !next.Setup.Sharded || fromSnapshot {
 		clear(next.Mixed)

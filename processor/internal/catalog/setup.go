@@ -38,7 +38,7 @@ func (s *State) Conflict(p policy.Table) string {
 			}
 		}
 	}
-	return ""
+	return s.maskConflict(p)
 }
 
 // lockedSettings spells out what decides the fate of a table's data.
@@ -48,6 +48,7 @@ func lockedSettings(p policy.Table) map[string]string {
 		"schema_drift_mode": string(p.Mode),
 		"on_bad_record":     string(p.OnBadRecord),
 		"exclude_columns":   fmt.Sprint(slices.Sorted(slices.Values(p.Excluded))),
+		"mask_columns":      fmt.Sprint(slices.Sorted(slices.Values(p.Masked))),
 		"renames":           fmt.Sprint(p.Renames),
 		"key":               fmt.Sprint(p.Key),
 		"nested":            fmt.Sprint(p.Nested),

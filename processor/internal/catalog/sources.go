@@ -143,7 +143,6 @@ func Share(c Case, way Sharing) (*State, []sinks.Step, error) {
 		return d.next, nil, nil
 	}
 	d.next.Sharing = way
-	d.next.V = sharingVersion
 	if !c.State.Exists() {
 		return d.next, nil, nil
 	}
@@ -192,7 +191,6 @@ func ParentsRows(parent string) Doubt {
 // Continue makes a topic go on with the rows of an earlier one.
 func (s *State) Continue(earlier, topic string) {
 	s.Continues[topic] = earlier
-	s.V = sharingVersion
 	clear(s.Streamed)
 }
 

@@ -17,11 +17,19 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// The formats of a stored State. A table has the second once it has Sharing or Continues, which the first release must not ignore.
+// The formats of a stored State. A table has the second while it has something that the first release must not ignore.
 const (
-	version        = 1
-	sharingVersion = 2
+	version       = 1
+	latestVersion = 2
 )
+
+func (s *State) format() int {
+	arrays := slices.ContainsFunc(s.Slots, func(slot Slot) bool { return slot.Stored.Of != "" })
+	if s.Sharing != "" || len(s.Continues)+len(s.Masked) > 0 || s.SyncedAt || s.MaskKey != "" || arrays {
+		return latestVersion
+	}
+	return version
+}
 
 // FileStream is the stream of loaded files. No topic can have this name.
 const FileStream = "(files)"
@@ -38,6 +46,10 @@ type State struct {
 	Tables map[string]sinks.Name `json:"tables,omitempty"`
 	// Setup is the configuration that shaped the destination.
 	Setup Setup `json:"setup,omitzero"`
+	// SyncedAt is set for one that has the columns of times.
+	SyncedAt bool `json:"synced_at,omitempty"`
+	// Asides are the old copies and columns, since their times are kept.
+	Asides []Aside `json:"asides,omitempty"`
 	// Slots are the destination's columns, past ones too. A SlotID counts from 1.
 	Slots []Slot   `json:"slots,omitempty"`
 	Key   []SlotID `json:"key,omitempty"`
@@ -48,6 +60,11 @@ type State struct {
 
 	// Hidden names the columns that an operator judged to be an excluded one under a new name.
 	Hidden []string `json:"hidden,omitempty"`
+	// Masked names those that are masked since they are such a one under another name, and MaskKey is the id of the digests' key.
+	Masked  []string `json:"masked,omitempty"`
+	MaskKey string   `json:"mask_key,omitempty"`
+	// ToCome has the exclusions and masks that an operator has said to be of columns which the table does not have yet.
+	ToCome []string `json:"to_come,omitempty"`
 	// KeptKey is the key that an operator has chosen to go on with, for records that have none.
 	KeptKey []string `json:"kept_key,omitempty"`
 	// Sources has the source table of each stream, where its records name one.
@@ -198,8 +215,8 @@ func Decode(stored []byte) (*State, error) {
 	if err := json.Unmarshal(stored, s); err != nil {
 		return nil, fmt.Errorf("the stored schema history is damaged: %w", err)
 	}
-	if s.V != version && s.V != sharingVersion {
-		return nil, fmt.Errorf("the stored schema history has format %d, and this release knows only up to %d; upgrade driftgate", s.V, sharingVersion)
+	if s.V != version && s.V != latestVersion {
+		return nil, fmt.Errorf("the stored schema history has format %d, and this release knows only up to %d; upgrade driftgate", s.V, latestVersion)
 	}
 	return s, nil
 }
@@ -251,6 +268,9 @@ func (s *State) Restarted() *State {
 	next, _ := Decode(nil)
 	next.Generation = s.Generation + 1
 	next.Hidden = s.Hidden
+	next.Masked = s.Masked
+	next.ToCome = s.ToCome
+	next.Asides = s.Asides
 	next.Vetted = s.Vetted
 	next.KeptKey = s.KeptKey
 	next.Bequests = s.Bequests

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -95,6 +96,7 @@ func Inherit(c Case, b Bequest) (*State, []sinks.Step) {
 	earlier := next.Streams()[0]
 	next.AddUnlogged("the rows that it had as " + next.Sources[earlier].String())
 	next.Hide(slices.Concat(c.State.Hidden, next.Last(earlier).Shape.Excluded))
+	next.Mask(slices.Concat(c.State.Masked, mask.Names(next.Last(earlier).Shape))...)
 	next.Histories = map[string][]Entry{stream: next.Histories[earlier]}
 	next.Sources = map[string]Source{stream: c.Seen.Source}
 	next.Streamed = map[string]bool{stream: next.Streamed[earlier]}

@@ -60,6 +60,9 @@ func (j *judge) raisesDoubts() bool {
 func (j *judge) suspectColumn(before, after *Entry, at int) Doubt {
 	c, id := after.Shape.Columns[at], after.Slots[at]
 	if earlier := before.Shape.Index(c); earlier >= 0 {
+		if digestsDiffer(before.Shape.Columns[earlier], c) {
+			return Doubt{Text: fmt.Sprintf("the masked column '%s' is now %s at the source, and earlier rows have digests of its old text", c.Name, c.Clear.Type)}
+		}
 		if label := renamedLabel(before.Shape.Columns[earlier], c); label != "" && j.Seen.keepsColumnsInPlace() {
 			return Doubt{Text: fmt.Sprintf("column '%s' has lost the label '%s' and gained another, and earlier rows may still hold it", c.Name, label)}
 		}

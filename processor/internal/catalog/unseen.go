@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/ddl"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/wire"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -51,7 +52,7 @@ type aligner struct {
 
 // Align compares the two. A record from after a change was seen has the last word on it.
 func Align(in Aligning) Alignment {
-	a := &aligner{Aligning: in, shape: in.State.Last(in.Stream).Shape, taken: make([]bool, len(in.Table.Columns))}
+	a := &aligner{Aligning: in, shape: mask.ClearShape(in.State.Last(in.Stream).Shape), taken: make([]bool, len(in.Table.Columns))}
 	for _, c := range in.Table.Columns {
 		a.names = append(a.names, c.Name)
 	}
@@ -117,12 +118,12 @@ func (a *aligner) follow(i int, c schemas.Column) (next schemas.Column, kept boo
 		c.Name = a.names[at]
 		c.Field = ""
 	}
-	predicted := a.Settings.Predict(*a.Origins[i])
+	predicted := a.State.laidOut(a.Policy, a.Settings.Predict(*a.Origins[i]))
 	eitherBool := c.MaybeBool && predicted.MaybeBool
 	if seen.Retyped && origin.Field == "" && c.Child == "" && predicted.Type.Kind != "" && !predicted.Type.Same(c.Type) && !eitherBool {
 		a.Unseen = append(a.Unseen, fmt.Sprintf("column '%s' is now %s", c.Name, predicted.Type))
 		a.Predicted = append(a.Predicted, c.Name)
-		c.Type, c.Bare, c.MaybeBool, c.Default = predicted.Type, predicted.Bare, predicted.MaybeBool, nil
+		c.Type, c.Bare, c.MaybeBool, c.Element, c.Default = predicted.Type, predicted.Bare, predicted.MaybeBool, predicted.Element, nil
 	}
 	return c, true
 }

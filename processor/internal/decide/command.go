@@ -25,6 +25,12 @@ func Command(f Facts, task control.Task) Decision {
 		return c.accept()
 	case control.Verify:
 		return c.verify()
+	case control.Discard:
+		return c.discard()
+	case control.Prune:
+		return c.prune()
+	case control.Remove:
+		return c.remove()
 	case control.Revoke:
 		return c.revoke()
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
@@ -60,9 +62,12 @@ type Setup struct {
 	// Override is the policy's entry under the table's exact name, or nil.
 	Override    *policy.Override
 	NamedTopics []string
-	// PolicyOf gives that of any table of the pipeline, and ExcludesColumns is set if any leaves one out.
-	PolicyOf        func(table string) policy.Table
-	ExcludesColumns bool
+	// PolicyOf gives that of any table of the pipeline, and GuardsColumns is set if any excludes or masks one.
+	PolicyOf      func(table string) policy.Table
+	GuardsColumns bool
+	Named         catalog.Named
+	// MaskKey is nil where there is none.
+	MaskKey *mask.Key
 
 	Dialect sinks.Dialect
 	// HoldsRows is set where there is a sink, and CanReject where there is a dead-letter topic.
@@ -184,7 +189,7 @@ func approvalsOf(allowances []control.Message) (all catalog.Approvals) {
 			all = append(all, a)
 		}
 	}
-	return all
+	return all.Chained()
 }
 
 func sourceOf(allowance control.Message) string {
@@ -245,5 +250,16 @@ func (f Facts) caseOf(seen catalog.Sighting) catalog.Case {
 		Alterations: f.alterations(seen), Approvals: approvalsOf(f.Orders.Allowances),
 		State: f.State, Seen: seen, Latest: track.Latest, InSnapshot: track.InSnapshot, Live: f.Evidence.Tables,
 		Dialect: f.Dialect, Policy: f.policyFor(seen.Record.Topic), Resolution: f.State.ResolutionFor(seen.Shape),
+		Named: f.Named, MaskKey: f.MaskKey,
 	}
+}
+
+// caseOfTable is for a change that no shape has brought about.
+func (f Facts) caseOfTable() catalog.Case {
+	return catalog.Case{State: f.State, Live: f.Live, Dialect: f.Dialect, Policy: f.Policy, MaskKey: f.MaskKey}
+}
+
+// Conflict says how the configuration contradicts what is stored, or is empty.
+func (f Facts) Conflict() string {
+	return cmp.Or(f.State.Conflict(f.Policy), f.State.KeyConflict(f.Policy, f.MaskKey.ID()))
 }

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -50,6 +52,23 @@ func Inspect(stored Facts) Decision {
 	return f.with(f.change(f.State, nil, notices...))
 }
 
+// Conform gives a stored table the column of times, or takes that away, as the configuration says.
+func Conform(f Facts) Decision {
+	wanted := f.Policy.SyncedAt
+	if wanted == nil || *wanted == f.State.SyncedAt || f.Live[""] == nil {
+		return Decision{}
+	}
+	next, steps := catalog.SetSyncedAt(f.caseOfTable(), *wanted)
+	next.Revision++
+	notice := f.report().Notice(control.ReasonReconfigured, fmt.Sprintf("%s now has synced_at: %t", f.Route.Table, *wanted), strconv.Itoa(next.Revision))
+	notice.DDL = f.Dialect.Statements(steps)
+	d := f.change(next, steps, notice)
+	d.IfBlocked = func(blocked *sinks.BlockedError) Decision {
+		return f.stopAtProblem(&problem{reason: control.ReasonConfig, summary: fmt.Sprintf("it cannot be given synced_at: %t, since %s", *wanted, blocked.Reason)}, false, nil)
+	}
+	return d
+}
+
 // with adds to a decision what the waivers need.
 func (f inspection) with(d Decision) Decision {
 	d.Steps = f.steps
@@ -75,6 +94,9 @@ func (f Facts) stopAtProblem(p *problem, waiverUsed bool, notices []control.Mess
 		about.Choices = []control.Choice{r.Offer(control.Resolution{AcceptGap: true}, "go on without those records; the table is then incomplete until it is rebuilt")}
 	case control.ReasonStateLost:
 		about.Choices = []control.Choice{r.Offer(control.Resolution{Restart: true}, "read again what Kafka has, wherever the stored offsets no longer hold")}
+		if f.State.Exists() && f.Live[""] == nil {
+			about.Choices = append(about.Choices, r.OfferRemoval())
+		}
 	default:
 		about.Choices = []control.Choice{
 			r.Offer(control.Resolution{}, "go on, once the members run with a configuration that fits"),

@@ -9,19 +9,16 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 )
 
-// guardLookalike keeps from a new table the columns that are excluded from a table
+// guardLookalike keeps from a new table the values that are excluded or masked in a table
 // which it may be under a new name. It reports false if there is nothing to guard.
 func (f Facts) guardLookalike(seen catalog.Sighting) (Decision, bool) {
-	if f.State.Exists() || f.State.Vetted || seen.Plain || seen.Partial || seen.Snapshot && f.Orders.WasPresent || !f.HoldsRows || !f.ExcludesColumns {
+	if f.State.Exists() || f.State.Vetted || seen.Plain || seen.Partial || seen.Snapshot && f.Orders.WasPresent || !f.HoldsRows || !f.GuardsColumns {
 		return Decision{}, false
 	}
-	secrets := map[string][]string{} // by the table that they are excluded from
+	secrets := map[string][]string{} // by the table that guards them
 	for _, table := range f.Tables() {
-		other := f.PolicyOf(table)
-		for _, c := range seen.Shape.Columns {
-			if table != f.Route.Table && other.Excludes(c.Name) && !slices.Contains(seen.Shape.Key, c.Name) {
-				secrets[table] = append(secrets[table], c.Name)
-			}
+		if names := slices.Concat(catalog.Private(f.PolicyOf(table), seen)); table != f.Route.Table && len(names) > 0 {
+			secrets[table] = names
 		}
 	}
 	if len(secrets) == 0 {
@@ -33,16 +30,18 @@ func (f Facts) guardLookalike(seen catalog.Sighting) (Decision, bool) {
 	for _, table := range slices.Sorted(maps.Keys(secrets)) {
 		known, alike := f.compareWithPeer(table, seen)
 		if !known && f.mayWaitForPeers() {
-			return awaitPeer(fmt.Sprintf("it has a column that is excluded from %s, and waits to be compared with that table", table)), true
+			return awaitPeer(fmt.Sprintf("it has a column that is excluded or masked in %s, and waits to be compared with that table", table)), true
 		}
 		if known && !alike {
 			continue
 		}
 		d := f.change(f.State.Clone(), nil)
 		d.State.Vetted = true
-		d.State.Hide(secrets[table])
+		excluded, masked := catalog.Private(f.PolicyOf(table), seen)
+		d.State.Hide(excluded)
+		d.State.Mask(masked...)
 		d.State.Raise(catalog.Doubt{
-			Text:   fmt.Sprintf("it looks like %s under a new name, so it may lack that table's rows, and '%s' is left out as it is there", table, strings.Join(secrets[table], "', '")),
+			Text:   fmt.Sprintf("it looks like %s under a new name, so it may lack that table's rows, and '%s' is left out or masked as it is there", table, strings.Join(secrets[table], "', '")),
 			Advice: "`driftgate pipeline revoke` lets a column in",
 		})
 		return d, true

@@ -42,7 +42,26 @@ func Observe(f Facts, stream string, look catalog.Look, streamed bool) Decision 
 			d.State.Raise(catalog.Doubt{Text: f.about(stream, text), Lasting: true})
 		}
 	}
+	if before != nil && before.Server == observed.Server && before.ID != observed.ID && f.State.Last(stream) != nil && Mirrors(f) {
+		return f.replaced(d, observed)
+	}
 	return d
+}
+
+// replaced stops, if the policy says so, where PostgreSQL's catalog shows another table under the name. A repair would remove the
+// old table's rows. They cannot be moved aside as MySQL's are, since the catalog does not say which records are of which table.
+func (f Facts) replaced(seen Decision, now *catalog.Observed) Decision {
+	id, _ := strconv.ParseUint(now.ID, 10, 64) // PostgreSQL's are numbers.
+	rule := f.ruleForTable(control.Change{Kind: schemas.TableReplaced})
+	event := f.report().Statement(schemas.TableReplaced, "", schemas.Position{Kind: schemas.PostgresPosition, Words: [3]uint64{id}}, rule)
+	if seen.Messages = []control.Message{event}; !rule.Action.Blocks() {
+		return seen
+	}
+	f.State = seen.State
+	return f.stopAtEvent(event, []control.Choice{
+		f.report().Offer(control.Resolution{Accept: true, Force: rule.Action == policy.Fail}, "go on; the table is in doubt until a repair removes the old rows"),
+		{Command: f.report().RebuildCommand() + " --from-snapshot", Effect: "fill a new copy, and keep the old rows aside"},
+	}, &catalog.Pending{Statement: true})
 }
 
 func (f Facts) about(stream, text string) string {

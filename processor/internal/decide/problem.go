@@ -51,7 +51,7 @@ func (f Facts) ownProblem() *problem {
 	if f.Emptied && f.Progress.Occupied && !slices.ContainsFunc(f.Orders.Tasks, func(t control.Task) bool { return t.Command.Type == control.Rebuild }) {
 		return &problem{control.ReasonStateLost, fmt.Sprintf("its destination %s has lost all its rows", f.State.Tables[""]), (*inspection).refill}
 	}
-	if conflict := f.State.Conflict(f.Policy); conflict != "" {
+	if conflict := f.Conflict(); conflict != "" {
 		return &problem{reason: control.ReasonConfig, summary: conflict}
 	}
 	if was, now := f.Progress.Control, f.Orders.Identity; was != "" && now != "" && was != now {
@@ -68,7 +68,7 @@ func (f *inspection) restart() {
 	f.clearNotes = true // what is still rejected comes again
 	f.Progress.Occupied = false
 	if rebuild := f.State.Rebuild; rebuild != nil {
-		if next, steps, err := catalog.StartRebuild(catalog.Case{State: f.State, Dialect: f.Dialect, Policy: f.Policy}, rebuild.FromSnapshot); err == nil {
+		if next, steps, err := catalog.StartRebuild(f.caseOfTable(), rebuild.FromSnapshot); err == nil {
 			f.State = next
 			f.steps = steps
 			f.Live = next.Imagine(f.Dialect)

@@ -135,7 +135,7 @@ func (c command) refuseToLose(lacking []string) Decision {
 
 // askRebuild makes the empty copy, which also ends the stops that came before the command.
 func (c command) askRebuild() Decision {
-	drift := catalog.Case{State: c.State, Dialect: c.Dialect, Policy: c.Policy}
+	drift := c.caseOfTable()
 	var answers []control.Message
 	for _, stop := range c.Orders.Stops {
 		if stop.Reason == control.ReasonManual || stop.Offset > c.task.Command.Offset {

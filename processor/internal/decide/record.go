@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -212,6 +213,9 @@ func (f Facts) noteGaps(c catalog.Case, v catalog.Verdict) {
 	adopted := c.Live[""] != nil && !c.State.Exists()
 	if adopted && f.Evidence.Counts[c.Live[""].Name] != 0 {
 		v.Next.AddUnlogged(catalog.AdoptedRows)
+		if masked := mask.Names(c.Seen.Shape); masked != nil {
+			v.Next.Raise(catalog.Doubt{Text: fmt.Sprintf("the rows that it was adopted with may hold '%s' unmasked, or under another key", strings.Join(masked, "', '"))})
+		}
 	}
 	switch {
 	case !v.Next.Exists():

@@ -82,7 +82,7 @@ func (c command) resumeStatement(r control.Resolution) Decision {
 
 // moveDestination gives the destination its heir's name, if it has an heir and that name is free, and otherwise moves it aside.
 func (s statement) moveDestination(event control.Message) Decision {
-	c := catalog.Case{State: s.State, Live: s.Live, Dialect: s.Dialect, Policy: s.Policy}
+	c := s.caseOfTable()
 	if sameColumns := s.next == nil || s.State.Last(s.stream).Matches(*s.next); s.Fate == sidetopics.Replaced && s.Other == "" && sameColumns {
 		if next, steps, err := catalog.Renew(c); err == nil {
 			event.DDL = s.Dialect.Statements(steps)
@@ -197,18 +197,16 @@ func (s statement) takeOver(b catalog.Bequest) Decision {
 	return d
 }
 
-// orphaned is for a renamed table whose rows no destination has. It still has its old name's exclusions.
+// orphaned is for a renamed table whose rows no destination has. It still has its old name's exclusions and masks.
 func (s statement) orphaned() Decision {
 	lacking := catalog.Doubt{Text: missingRows(s.Other), Lasting: true}
 	if s.next == nil { // The statement waits for a record, which names the columns.
 		return Raise(s.Facts, lacking)
 	}
 	next := s.State.Clone()
-	for _, c := range s.next.Shape.Columns {
-		if s.PolicyOf(s.Other).Excludes(c.Name) && !slices.Contains(s.next.Shape.Key, c.Name) {
-			next.Hide([]string{c.Name})
-		}
-	}
+	excluded, masked := catalog.Private(s.PolicyOf(s.Other), *s.next)
+	next.Hide(excluded)
+	next.Mask(masked...)
 	if !s.next.Snapshot && Mirrors(s.Facts) {
 		next.Raise(lacking)
 	}

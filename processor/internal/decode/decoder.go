@@ -1,13 +1,15 @@
 // Package decode turns records into events. It finds each record's schemas,
-// compiles a plan for each pair of them, and leaves out the excluded columns.
+// compiles a plan for each pair of them, leaves out the excluded columns and masks the masked.
 // It knows nothing of destinations.
 package decode
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schemas"
@@ -23,6 +25,8 @@ const (
 // Options are the settings that decide how a table's records decode.
 type Options struct {
 	Policy policy.Table
+	// MaskKey is nil where no record is decoded, or none has a masked column.
+	MaskKey *mask.Key
 	// Placeholder, Binary and DeletedField are as in schemas.Options.
 	Placeholder, Binary, DeletedField string
 }
@@ -62,12 +66,28 @@ type Plan struct {
 
 	shape   schemas.Shape
 	options schemas.Options
+	maskKey *mask.Key
+	masks   mask.Places
 	// keyless reads the old row, once that was asked for.
 	keyless *schemas.Plan
 }
 
 // Shape returns the columns that Decode gives, with the table's key.
 func (p *Plan) Shape() schemas.Shape { return p.shape }
+
+var errNoMaskKey = errors.New("it has masked columns, and the pipeline has no mask_key")
+
+// Decode is schemas.Plan's, and masks the values.
+func (p *Plan) Decode(key, value []byte, arena *schemas.Arena, into *schemas.Event) error {
+	switch err := p.Plan.Decode(key, value, arena, into); {
+	case err != nil || p.masks == nil:
+		return err
+	case p.maskKey == nil:
+		return errNoMaskKey
+	}
+	p.maskKey.Event(into, p.masks, arena)
+	return nil
+}
 
 // keyBy makes the plan find its rows by other columns than the records' key.
 func (p *Plan) keyBy(key []string) (err error) {
@@ -110,7 +130,7 @@ func (d *Decoder) Compile(state *catalog.State, key PlanKey) (*Plan, error) {
 		},
 	}
 	if last := state.Last(key.Topic); last != nil {
-		options.Known = last.Shape
+		options.Known = mask.ClearShape(last.Shape)
 	}
 	compiled, err := schemas.Compile(key.Key, key.Value, options)
 	if err != nil {
@@ -126,6 +146,8 @@ func (d *Decoder) Compile(state *catalog.State, key PlanKey) (*Plan, error) {
 			return nil, err
 		}
 	}
+	p.shape = state.Shaped(d.options.Policy, d.options.MaskKey, p.shape, expanded)
+	p.maskKey, p.masks = d.options.MaskKey, mask.PlacesOf(p.shape)
 	p.TableInKey = p.shape.Find("__dbz__physicalTableIdentifier")
 	d.plans[key] = p
 	return p, nil

@@ -28,7 +28,9 @@ func (r *Reader) OldRow(in *Record, arena *schemas.Arena) *schemas.Event {
 	e.Values = slices.Clone(e.Values)
 	for i, c := range p.Shape().Columns {
 		if at := p.keyless.Shape().Find(c.Name); at >= 0 {
-			e.Values[i] = old.Values[at]
+			if e.Values[i] = old.Values[at]; c.Clear != nil {
+				e.Values[i] = p.maskKey.Value(c.Clear.Type, e.Values[i], arena)
+			}
 		}
 	}
 	return &e

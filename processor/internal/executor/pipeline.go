@@ -1,14 +1,17 @@
 package executor
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/assemble"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/decode"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
@@ -26,6 +29,7 @@ type Pipeline struct {
 	Placeholder, Binary      string
 	DeletedField             string
 
+	MaskKey     *mask.Key
 	Registry    *registry.Client
 	Warehouse   *store.Warehouse
 	Publisher   report.Publisher
@@ -54,7 +58,8 @@ func (p *Pipeline) Setup(route policy.Route) *decide.Setup {
 		Pipeline: p.Name, Member: p.Member, Group: p.Group, PauseGroups: p.PauseGroups, NamedTopics: p.NamedTopics,
 		Route: route, Policy: p.Policy.For(route.Table), PolicyHash: p.Policy.Hash(),
 		Dialect: p.Warehouse.Dialect(), HoldsRows: p.Warehouse.HoldsRows(), CanReject: p.DeadLetters != nil,
-		PolicyOf: p.Policy.For, ExcludesColumns: len(p.Policy.ExcludeColumns) > 0,
+		PolicyOf: p.Policy.For, GuardsColumns: len(p.Policy.ExcludeColumns)+len(p.Policy.MaskColumns) > 0,
+		Named: named(p.Policy, route.Table), MaskKey: p.MaskKey,
 		SelectsRows: p.Warehouse.SelectsRows(), HasSource: p.Catalog != nil, Binary: p.Binary,
 	}
 	if override, ok := p.Policy.Tables[route.Table]; ok {
@@ -62,8 +67,19 @@ func (p *Pipeline) Setup(route policy.Route) *decide.Setup {
 	}
 	if !setup.HoldsRows {
 		setup.Policy.WriteMode = policy.Append // a handler gets each record, unfolded
+		setup.Policy.SyncedAt = new(false)
 	}
 	return setup
+}
+
+func named(p policy.Policy, table string) catalog.Named {
+	exact := func(byTable map[string][]string) map[string][]string {
+		byTable = maps.Clone(byTable)
+		maps.DeleteFunc(byTable, func(name string, _ []string) bool { return strings.ContainsAny(name, "*?[") })
+		return byTable
+	}
+	own := policy.Policy{ExcludeColumns: exact(p.ExcludeColumns), MaskColumns: exact(p.MaskColumns)}.For(table)
+	return catalog.Named{Excluded: own.Excluded, Masked: own.Masked}
 }
 
 // Table returns a table that is not claimed yet.
@@ -78,7 +94,7 @@ func (p *Pipeline) Table(route policy.Route) *Table {
 }
 
 func (p *Pipeline) decoder(of policy.Table) *decode.Decoder {
-	return decode.New(p.Registry, decode.Options{Policy: of, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
+	return decode.New(p.Registry, decode.Options{Policy: of, MaskKey: p.MaskKey, Placeholder: p.Placeholder, Binary: p.Binary, DeletedField: p.DeletedField})
 }
 
 // stamped notes in the messages of an outbox how far the control topic has got. By

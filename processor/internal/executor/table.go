@@ -104,6 +104,11 @@ func (t *Table) reload(ctx context.Context, read func(context.Context) error) er
 	if err := read(ctx); err != nil {
 		return err
 	}
+	if t.store.Unstamped() {
+		if err := t.commitBookkeeping(ctx, t.store.Snapshot().Progress.Successor(), t.store.Notes().Edit()); err != nil {
+			return err
+		}
+	}
 	if err := t.readStatements(ctx); err != nil {
 		return err
 	}
@@ -128,6 +133,9 @@ func (t *Table) Inspect(ctx context.Context) (fit bool, err error) {
 		}
 	}
 	d, err := t.decideAndDo(ctx, inquiry{ask: decide.Inspect})
+	if d.Kind != decide.Stop && err == nil {
+		d, err = t.decideAndDo(ctx, inquiry{ask: decide.Conform})
+	}
 	return d.Kind != decide.Stop, err
 }
 

@@ -1,7 +1,9 @@
 package fold
 
 import (
+	"cmp"
 	"math"
+	"time"
 
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
@@ -31,8 +33,9 @@ type Record struct {
 	At        order.Mark
 	Partition int32
 	Offset    int64
-	// Buried marks a row that a truncate has removed since.
-	Buried bool
+	// Buried marks a row that a truncate has removed since, and BuriedAt is the commit time of that.
+	Buried   bool
+	BuriedAt int64
 	// Unsure has a bit, as Binding.Keeps gives them, for each stored large value that may be old, since a record of this key was rejected.
 	Unsure uint64
 }
@@ -191,6 +194,9 @@ func (b *Batch) stamp(t *tableLayout, row []schemas.Value, r *Record) {
 		row[t.deleted] = schemas.IntValue(0)
 		if r.Buried || removes(r.Event.Op) {
 			row[t.deleted] = schemas.IntValue(1)
+			if t.deletedAt >= 0 {
+				row[t.deletedAt] = t.moment(cmp.Or(r.BuriedAt, r.At.Time), &b.Arena)
+			}
 		}
 	}
 	if t.offset >= 0 {
@@ -206,6 +212,15 @@ func (b *Batch) stamp(t *tableLayout, row []schemas.Value, r *Record) {
 			row[t.time] = schemas.IntValue(r.Event.CommitTime)
 		}
 	}
+}
+
+// moment gives the value of DeletedAtColumn for a commit time. Where the source gave none, it is the present.
+func (t *tableLayout) moment(micros int64, arena *schemas.Arena) schemas.Value {
+	v := schemas.IntValue(cmp.Or(micros, time.Now().UnixMicro()))
+	if convert := schemas.Converter(schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}, t.columns[t.deletedAt].Type); convert != nil {
+		v, _ = convert(v, arena) // A column that someone has given another type gets NULL.
+	}
+	return v
 }
 
 // AddTruncate takes in the truncate of a table that is appended to, as a row of its history.

@@ -50,7 +50,10 @@ type ValueError struct {
 
 func (e *ValueError) Error() string { return fmt.Sprintf("column '%s': %v", e.Column, e.Err) }
 
-var errNullKey = errors.New("it is part of the key, and has no value")
+var (
+	errNullKey   = errors.New("it is part of the key, and has no value")
+	errOtherMask = errors.New("mask_columns has changed for it since such records were written; put that back, or rebuild the table")
+)
 
 // Bind compiles the records of a stream that have a shape, as an entry of its history places them.
 func (l *Layout) Bind(stream string, shape schemas.Shape, entry *catalog.Entry) (*Binding, error) {
@@ -87,6 +90,9 @@ func (l *Layout) bindTable(t *tableLayout, stream string, shape schemas.Shape, e
 		to, stored := t.slots[id]
 		if !stored {
 			continue
+		}
+		if (c.Clear == nil) != (entry.Shape.Columns[entry.Shape.Index(c)].Clear == nil) {
+			return b, &ValueError{c.Name, errOtherMask}
 		}
 		if t == l.main {
 			i = shape.Find(c.Name)

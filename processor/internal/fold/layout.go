@@ -28,7 +28,7 @@ type tableLayout struct {
 	// keys counts the key's columns, and data those and the other slots.
 	keys, data int
 	// The places of the bookkeeping columns, or -1.
-	source, index, deleted, op, time, partition, offset, position, unavailable int
+	source, index, deleted, op, time, partition, offset, position, unavailable, deletedAt int
 }
 
 // NewLayout lays out the state's slots on the live tables. It reports false if
@@ -94,5 +94,7 @@ func layOut(state *catalog.State, child string, table *sinks.Table, dialect sink
 	t.op, t.time = bookkeeping(catalog.OpColumn), bookkeeping(catalog.SourceTimeColumn)
 	t.partition, t.offset = bookkeeping(catalog.PartitionColumn), bookkeeping(catalog.OffsetColumn)
 	t.position, t.unavailable = bookkeeping(sinks.PositionColumn), bookkeeping(sinks.UnavailableColumn)
+	t.deletedAt = bookkeeping(catalog.DeletedAtColumn)
+	bookkeeping(catalog.SyncedAtColumn) // The store fills it, and finds it last.
 	return t, whole
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -46,9 +47,16 @@ func (b *Batch) LeavesRows(hadRows bool) bool {
 	return hadRows && b.Len() == 0 || slices.ContainsFunc(b.main.Ops, func(op sinks.Op) bool { return op != sinks.Delete })
 }
 
-// Truncations returns what removes a stream's rows from before a position, or all of them for nil.
-func (l *Layout) Truncations(stream string, before []byte) []sinks.Truncation {
-	t := sinks.Truncation{Table: l.main.table.Name, Before: before, Soft: l.mode == policy.SoftDelete && before != nil}
+// Truncations returns what removes a stream's rows from before a truncate, or all of them for nil.
+func (l *Layout) Truncations(stream string, at *order.Mark) []sinks.Truncation {
+	t := sinks.Truncation{Table: l.main.table.Name, Soft: l.mode == policy.SoftDelete && at != nil}
+	if at != nil {
+		t.Before = at.Position.Append(nil)
+	}
+	if t.Soft && l.main.deletedAt >= 0 {
+		column := l.main.columns[l.main.deletedAt]
+		t.Set = []sinks.Assignment{{Column: column, Value: schemas.Format(column.Type, l.main.moment(at.Time, new(schemas.Arena)))}}
+	}
 	if l.main.source >= 0 {
 		t.Source = stream
 	}

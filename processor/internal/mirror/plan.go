@@ -81,6 +81,8 @@ func Obstacle(f decide.Facts) error {
 		return Refusal("it is being rebuilt")
 	case f.State.Exists() && f.Live[""] == nil:
 		return Refusef("its destination %s is gone; `driftgate pipeline show` has the way out", f.State.Tables[""])
+	case f.Conflict() != "":
+		return Refusal(f.Conflict())
 	case !decide.Mirrors(f):
 		return Refusal("it has write_mode: append, so it is a log of its source and no copy")
 	case f.State.Exists() && len(f.State.Key) == 0:
@@ -245,10 +247,10 @@ func (p *Plan) layOutCells() {
 		}
 		column, found := p.column(slot.Child, slot.Name)
 		if !found {
-			p.Unseen = append(p.Unseen, fmt.Sprintf("the destination lacks column '%s'", slot.Name))
+			p.Unreadable = append(p.Unreadable, fmt.Sprintf("the destination lacks column '%s'; add it there, and a repair fills it", slot.Name))
 			continue
 		}
-		byChild[slot.Child].cells = append(byChild[slot.Child].cells, cell{id, column, digesterOf(column, p.streams[fed].feeds[id].meaning)})
+		byChild[slot.Child].cells = append(byChild[slot.Child].cells, cell{id, column, digesterOf(column, p.streams[fed].feeds[id].means())})
 	}
 	p.main = byChild[""]
 	for _, c := range p.main.cells {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/driftgate/driftgate/processor/internal/assemble"
-	"github.com/driftgate/driftgate/processor/internal/wire"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
 )
@@ -59,7 +59,7 @@ func (p *Plan) digestElements(child int, feeds []*feed, row []schemas.Value, are
 			var v schemas.Value
 			var err error
 			if f != nil {
-				if v, err = wire.Part(element, f.field, f.sent, arena); err == nil {
+				if v, err = f.partOf(element, arena); err == nil {
 					v, err = convert(f.store, v, arena)
 				}
 			}
@@ -246,7 +246,10 @@ func (r *Row) beside(other *Row) *Row {
 func (p *Plan) sourceTexts(s *stream, row []schemas.Value) (texts []*string) {
 	for _, f := range s.cells {
 		var text *string
-		if f != nil && f.from >= 0 {
+		if f != nil && f.mask != nil {
+			v, _ := f.send(row, new(schemas.Arena)) // One that cannot be sent shows as NULL.
+			text = textOf(mask.Type, v)
+		} else if f != nil && f.from >= 0 {
 			text = textOf(s.read[f.from].Type, row[f.from])
 		}
 		texts = append(texts, text)

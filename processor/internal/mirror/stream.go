@@ -9,6 +9,7 @@ import (
 
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/decide"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/wire"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
@@ -41,6 +42,8 @@ type feed struct {
 	part    bool
 	field   string
 	adapter wire.Adapter
+	// mask is set for a masked column, whose values then go on as digests.
+	mask *mask.Key
 	// store converts to the destination's type, and unstore back from it.
 	store, unstore wire.Converter
 }
@@ -75,8 +78,11 @@ func (p *Plan) newStream(id string, look catalog.Look) (*stream, error) {
 
 // newFeed returns nil for a column that is not compared, and says why in the plan.
 func (p *Plan) newFeed(s *stream, at int, aligned catalog.Alignment) *feed {
-	state, c, origin := p.facts.State, s.entry.Shape.Columns[at], aligned.Origins[at]
+	state, c, origin := p.facts.State, mask.Clear(s.entry.Shape.Columns[at]), aligned.Origins[at]
 	f := &feed{from: -1, sent: c.Type, meaning: database.Column{Type: c.Type}, field: wire.OriginOf(c, state.Expanded).Field}
+	if s.entry.Shape.Columns[at].Clear != nil {
+		f.mask = p.facts.MaskKey
+	}
 	f.part = f.field != "" || c.Child != ""
 	switch {
 	case c.Name == wire.TableInKey && state.Sources[s.id].InKey:
@@ -87,7 +93,7 @@ func (p *Plan) newFeed(s *stream, at int, aligned catalog.Alignment) *feed {
 	case origin == nil:
 		p.Strangers = append(p.Strangers, Stranger{s.table, c.Name})
 		fallthrough
-	case c.Masked:
+	case c.Masked, f.mask != nil && slices.Contains(variouslySpelt, c.Type.Kind):
 		p.LeftOut = append(p.LeftOut, c.Name)
 		return nil
 	case f.part && origin.Type.Kind == schemas.JSON:
@@ -107,11 +113,17 @@ func (p *Plan) newFeed(s *stream, at int, aligned catalog.Alignment) *feed {
 	return nil
 }
 
+// variouslySpelt are the kinds whose text, and so whose digest, may differ between a connector and a query.
+var variouslySpelt = []schemas.Kind{schemas.JSON, schemas.Bits, schemas.Interval}
+
 // pickIndex finds a unique one within the key, and orders the columns to read.
 func (s *stream) pickIndex(p *Plan) error {
 	var names []string
 	for i, slot := range p.keySlots {
 		f := s.feeds[slot]
+		if f != nil && f.mask != nil {
+			return Refusef("the key's column '%s' is masked, so its rows cannot be looked up at the source", p.key[i].Name)
+		}
 		if f == nil || f.part || f.adapter.Lossy {
 			return Refusef("the key's column '%s' does not come as %s has it", p.key[i].Name, s.table)
 		}
@@ -152,7 +164,9 @@ func (s *stream) everFed(state *catalog.State, id catalog.SlotID) bool {
 func (s *stream) bind(p *Plan) {
 	to := func(slot catalog.SlotID, stored schemas.Type) *feed {
 		f := s.feeds[slot]
-		if f != nil {
+		if f != nil && f.mask != nil {
+			f.store = schemas.Converter(mask.Type, stored)
+		} else if f != nil {
 			f.store = schemas.Converter(f.sent, stored)
 			f.unstore = schemas.Converter(stored, f.sent)
 		}
@@ -185,10 +199,32 @@ func (f *feed) send(row []schemas.Value, arena *schemas.Arena) (schemas.Value, e
 	case v.State() != schemas.Present:
 		return v, nil
 	case f.part:
-		return wire.Part(parseJSON(v), f.field, f.sent, arena)
+		return f.partOf(parseJSON(v), arena)
 	default:
-		return convert(f.adapter.Send, v, arena)
+		v, err := convert(f.adapter.Send, v, arena)
+		return f.masked(v, arena), err
 	}
+}
+
+// partOf is send for the part of a JSON value.
+func (f *feed) partOf(whole gjson.Result, arena *schemas.Arena) (schemas.Value, error) {
+	v, err := wire.Part(whole, f.field, f.sent, arena)
+	return f.masked(v, arena), err
+}
+
+func (f *feed) masked(v schemas.Value, arena *schemas.Arena) schemas.Value {
+	if f.mask == nil {
+		return v
+	}
+	return f.mask.Value(f.sent, v, arena)
+}
+
+// means describes the values that the feed gives.
+func (f *feed) means() database.Column {
+	if f.mask != nil {
+		return database.Column{Type: mask.Type}
+	}
+	return f.meaning
 }
 
 // stored returns the feed's value for a row, as the destination would hold it.
@@ -269,7 +305,7 @@ func sendElements(feeds []*feed, row []schemas.Value, arena *schemas.Arena) (ite
 		for _, f := range feeds {
 			var v schemas.Value
 			if f != nil {
-				if v, err = wire.Part(element, f.field, f.sent, arena); err != nil {
+				if v, err = f.partOf(element, arena); err != nil {
 					return items, err
 				}
 			}

@@ -20,6 +20,8 @@ const version = 1
 // Progress is stored with the rows of every transaction.
 type Progress struct {
 	V int `json:"v"`
+	// Freshness is set only as it is stored.
+	Freshness *Freshness `json:"freshness,omitempty"`
 	// Serial rises with each write, of DDL too, so that no two are stored as the same bytes.
 	Serial int64 `json:"serial,omitempty"`
 	// At is the time of the last transaction.
@@ -36,6 +38,15 @@ type Progress struct {
 	Streams map[string]*Stream `json:"topics"`
 	Deletes Deletes            `json:"deletes,omitzero"`
 	Moves   Moves              `json:"moves,omitempty"`
+}
+
+// Freshness is what the warehouse's view of that name reads, by these names.
+type Freshness struct {
+	CommittedAt time.Time `json:"committed_at"`
+	SourceTime  time.Time `json:"source_time,omitzero"`
+	VerifiedAt  time.Time `json:"verified_at,omitzero"`
+	// Whole is set unless the table is in doubt or is being rebuilt.
+	Whole bool `json:"whole"`
 }
 
 // Stream is the progress in one topic.
@@ -180,6 +191,16 @@ func (p *Progress) Latest() (latest Mark) {
 			if latest.Before(&track.Latest) {
 				latest = track.Latest
 			}
+		}
+	}
+	return latest
+}
+
+// SourceTime returns the latest commit time of a record that was written, or 0.
+func (p *Progress) SourceTime() (latest int64) {
+	for _, stream := range p.Streams {
+		for _, track := range stream.tracks() {
+			latest = max(latest, track.Latest.Time, track.Truncated.Time)
 		}
 	}
 	return latest

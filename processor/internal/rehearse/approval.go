@@ -1,12 +1,14 @@
 package rehearse
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/driftgate/driftgate/internal/ddl"
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sources/database"
@@ -16,7 +18,9 @@ import (
 
 func (w *world) add(table string, a control.Approved) {
 	a.Table = table
-	if !slices.ContainsFunc(w.approval, func(other control.Approved) bool { return other.Table == table && other.Change == a.Change }) {
+	if !slices.ContainsFunc(w.approval, func(other control.Approved) bool {
+		return other.Table == table && other.Kind == a.Kind && other.Column == a.Column && other.To == a.To && other.RenamedTo == a.RenamedTo
+	}) {
 		w.approval = append(w.approval, a)
 	}
 }
@@ -63,25 +67,45 @@ func (w *world) approveColumns(p place, v *version) {
 	}
 	next, _ := w.shape(state, t.setup.Policy, from, v)
 	was := w.approveRenames(p, v, last.Shape, next)
-	formerly := w.formerNames(v)
+	next = state.Shaped(t.setup.Policy, t.setup.MaskKey, next, state.Expanded)
+	for _, name := range mask.Names(was) { // A mask follows a rename.
+		if at := next.Find(name); at >= 0 {
+			next.Columns[at] = t.setup.MaskKey.Column(next.Columns[at])
+		}
+	}
+	w.approveSecrets(p, v, was, next)
 	for _, change := range schemas.Diff(was, next) {
 		a := control.Approved{Change: catalog.Approvable(change, next)}
-		if a.Action = harmless(change, next); change.Replaces != "" && slices.Contains(was.Excluded, formerly[change.Column()]) {
-			a.Action = policy.Ignore
-		}
+		a.Action = harmless(change, next)
 		added := slices.IndexFunc(v.Columns, func(c database.Column) bool {
 			return c.Name == change.Column() && v.earlier != nil && v.origin(c) == nil
 		})
 		if change.Kind == schemas.ColumnAdded && added >= 0 {
 			switch c := v.Columns[added]; v.fill(c) {
 			case ddl.FilledWithNull:
-				a.Unfilled = true
+				if a.Unfilled = true; c.Default != nil || c.Computed {
+					a.Fill = cmp.Or(c.Default, new(""))
+				}
 			case ddl.FilledWithDefault:
 				a.Fill = c.Default
 			}
 		}
 		if a.Action != "" {
 			w.add(p.route.Table, a)
+		}
+	}
+}
+
+// approveSecrets keeps out the new names of excluded columns, and those of masked ones that are not renamed with their masks.
+func (w *world) approveSecrets(p place, v *version, was, next schemas.Shape) {
+	formerly := w.formerNames(v)
+	for i, c := range next.Columns {
+		if old := formerly[c.Name]; c.Clear == nil && slices.Contains(slices.Concat(was.Excluded, mask.Names(was)), old) {
+			renamed, ignored := approved(schemas.ColumnRenamed, policy.Apply), approved(schemas.ColumnAdded, policy.Ignore)
+			renamed.Column, renamed.RenamedTo = old, c.Name
+			ignored.Column, ignored.To = c.Name, next.Columns[i].Type.String()
+			w.add(p.route.Table, renamed)
+			w.add(p.route.Table, ignored)
 		}
 	}
 }

@@ -187,7 +187,7 @@ func (w *world) write(ctx context.Context, v *version) error {
 }
 
 func (w *world) truncated(v *version) bool {
-	return v.earlier != nil && (slices.Contains(v.fates, sidetopics.Emptied) || v.rewritten() && truncates(v.statements))
+	return v.earlier != nil && (slices.Contains(v.fates, sidetopics.Emptied) || v.rewritten() && truncates(v.statements) && !v.truncatedInPart())
 }
 
 // sendsRecords is false for a partitioned table of PostgreSQL, or else for its partitions.
@@ -195,7 +195,7 @@ func (s *story) sendsRecords(v *version) bool {
 	if v.ID == "" {
 		return true
 	}
-	if partitioned := len(v.Storage) != 1 || relationOf(v.Storage[0]) != v.ID; partitioned || !v.ThroughRoot {
+	if partitioned := v.partitioned(); partitioned || !v.ThroughRoot {
 		return partitioned == v.ThroughRoot
 	}
 	return !slices.ContainsFunc(s.stages[len(s.stages)-1], func(parent *version) bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/store"
 	"github.com/driftgate/driftgate/processor/internal/wire"
@@ -94,7 +95,8 @@ func (s *setting) placeOf(table string) (place, bool) {
 // name finds the topics' prefix and MySQL's database, as those under which most tables are known to the pipeline, and then read by it.
 func (s *setting) name() error {
 	topics := slices.Concat(s.Pipeline.NamedTopics, []string{example(s.TopicPattern)})
-	named := slices.Concat(slices.Collect(maps.Keys(s.Pipeline.Policy.Tables)), slices.Collect(maps.Keys(s.Pipeline.Policy.ExcludeColumns)), s.Pipeline.Policy.ExcludeTables)
+	named := slices.Concat(slices.Collect(maps.Keys(s.Pipeline.Policy.Tables)), slices.Collect(maps.Keys(s.Pipeline.Policy.ExcludeColumns)),
+		slices.Collect(maps.Keys(s.Pipeline.Policy.MaskColumns)), s.Pipeline.Policy.ExcludeTables)
 	for table, p := range s.streams {
 		topics, named = append(topics, p.topic), append(named, table)
 	}
@@ -249,7 +251,7 @@ func (s *setting) learn(stored map[string]store.Snapshot) {
 			continue
 		}
 		state := stored[p.route.ID].State
-		shape := state.Last(state.StreamOf(p.topic, p.source)).Shape
+		shape := mask.ClearShape(state.Last(state.StreamOf(p.topic, p.source)).Shape)
 		for _, c := range t.Columns {
 			if at := shape.Find(c.Name); at >= 0 {
 				learnt.Learn(c, shape.Columns[at])

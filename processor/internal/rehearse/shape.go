@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/driftgate/driftgate/processor/internal/catalog"
+	"github.com/driftgate/driftgate/processor/internal/mask"
 	"github.com/driftgate/driftgate/processor/internal/wire"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -51,7 +52,7 @@ func (w *world) shape(state *catalog.State, of policy.Table, p place, v *version
 		case sent < 0 && !slices.Contains(next.Key, c.Name): // The connector leaves it out.
 			continue
 		case sent >= 0:
-			c = corrected(c, was.Columns[predicted], last.Shape.Columns[sent])
+			c = corrected(c, was.Columns[predicted], mask.Clear(last.Shape.Columns[sent]))
 		}
 		shape.Columns = append(shape.Columns, c)
 	}
@@ -66,7 +67,7 @@ func (w *world) shape(state *catalog.State, of policy.Table, p place, v *version
 	return shape, expanded
 }
 
-// noteStale tells of columns that a table's last record had, and that the scratch database lacked already.
+// noteStale tells of columns that a table's last record had, and that the scratch database lacked already, and the reverse.
 func (w *world) noteStale(t *table, p place, v *version) {
 	last := t.state.Last(t.stream(p))
 	if last == nil || v.earlier == nil || v.earlier.stage > 0 {
@@ -78,6 +79,12 @@ func (w *world) noteStale(t *table, p place, v *version) {
 			w.notes = append(w.notes, fmt.Sprintf("the scratch database's %s lacks '%s', which its last record had; if an earlier migration has dropped that, the next record will show it too", v.earlier, c.Name))
 		}
 	}
+	now, _ := w.predict(t.state, t.setup.Policy, v.Table)
+	for _, c := range was.Columns {
+		if at := now.Find(c.Name); last.Shape.Index(c) < 0 && (at < 0 || !now.Columns[at].Type.Same(c.Type)) {
+			w.notes = append(w.notes, fmt.Sprintf("no record of %s has had '%s' yet, so its change is not judged; if one does before this ships, check again", v.earlier, c.Name))
+		}
+	}
 }
 
 // corrected gives a predicted column what a record has shown of it, where the prediction for that record was the same.
@@ -87,6 +94,9 @@ func corrected(c, predicted, sent schemas.Column) schemas.Column {
 	}
 	if reflect.DeepEqual(c.Default, predicted.Default) {
 		c.Default, c.StandIn = sent.Default, sent.StandIn
+	}
+	if reflect.DeepEqual(c.Element, predicted.Element) {
+		c.Element = sent.Element
 	}
 	if c.Labels == predicted.Labels {
 		c.Labels = sent.Labels

@@ -14,11 +14,20 @@ func word(name string) string { return `"?` + regexp.QuoteMeta(name) + `"?` }
 func naming(statements []string, names ...string) (found []string) {
 	for _, text := range statements {
 		lower := strings.ToLower(text)
-		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(lower, strings.ToLower(name)) }) || truncatesOthers.MatchString(text) {
+		has := func(name string) bool {
+			return strings.Contains(lower, strings.ToLower(name)) && anyMatches([]string{text}, `(^|[^\pL\d_$])`+regexp.QuoteMeta(name)+`($|[^\pL\d_$])`)
+		}
+		if slices.ContainsFunc(names, has) || truncatesOthers.MatchString(text) {
 			found = append(found, text)
 		}
 	}
 	return found
+}
+
+var rewriting = regexp.MustCompile(`(?i)\b(ALTER\s+TABLE|TRUNCATE|VACUUM|CLUSTER)\b`)
+
+func rewrites(statements []string) bool {
+	return slices.ContainsFunc(statements, rewriting.MatchString)
 }
 
 var truncatesOthers = regexp.MustCompile(`(?is)^TRUNCATE\b.*\bCASCADE\b`)
@@ -41,19 +50,33 @@ func alters(statements []string, column string) bool {
 	return anyMatches(statements, `\b(ALTER|TO)\s+(COLUMN\s+)?`+word(column)+`(\W|$)`)
 }
 
-// computes reports whether a column, under any of its names, is converted by more than a cast.
+const typeName = `[\w\s."\[\]]+(?:\([\d,\s]+\)[\w\s\[\]]*)?`
+
+// computes reports whether a column, under any of its names, is converted by more than a cast to its new type.
 func computes(statements []string, names ...string) bool {
-	const typeName = `[\w\s."\[\]]+(?:\([\d,\s]+\)[\w\s\[\]]*)?`
 	for _, name := range names {
-		clause := `(?is)\s` + word(name) + `\s+(?:SET\s+DATA\s+)?TYPE\s` + typeName + `\sUSING\b\s*`
-		plain := regexp.MustCompile(`(?is)^\(?\s*(?:` + word(name) + `(?:\s*::` + typeName + `)*|CAST\s*\(\s*` + word(name) + `\s+AS\s` + typeName + `\))\s*\)?\s*(?:[,;]|$)`)
+		clause := regexp.MustCompile(`(?is)\s` + word(name) + `\s+(?:SET\s+DATA\s+)?TYPE\s(` + typeName + `)\sUSING\b\s*`)
+		plain := regexp.MustCompile(`(?is)^\(?\s*(?:` + word(name) + `((?:\s*::` + typeName + `)*)|CAST\s*\(\s*` + word(name) + `\s+AS\s(` + typeName + `)\))\s*\)?\s*(?:[,;]|$)`)
 		for _, text := range statements {
-			for _, at := range regexp.MustCompile(clause).FindAllStringIndex(text, -1) {
-				if !plain.MatchString(text[at[1]:]) {
+			for _, at := range clause.FindAllStringSubmatchIndex(text, -1) {
+				casts := plain.FindStringSubmatch(text[at[1]:])
+				detour := func(cast string) bool { return !keepsValue(cast, text[at[2]:at[3]]) }
+				if casts == nil || slices.ContainsFunc(strings.Split(casts[1]+casts[2], "::"), detour) {
 					return true
 				}
 			}
 		}
 	}
 	return false
+}
+
+var typeAliases = strings.NewReplacer(
+	" ", "", "\n", "", "\t", "", `"`, "", "integer", "int", "int4", "int", "int8", "bigint", "int2", "smallint", "decimal", "numeric",
+	"character varying", "varchar", "timestamp with time zone", "timestamptz", "boolean", "bool", "double precision", "float8",
+)
+
+// keepsValue reports whether a cast on the way to a type does no more than that type does.
+func keepsValue(cast, target string) bool {
+	cast, target = typeAliases.Replace(strings.ToLower(cast)), typeAliases.Replace(strings.ToLower(target))
+	return cast == "" || cast == target || cast == "text" || cast == "varchar" || cast == "numeric" || strings.HasPrefix(target, cast+"(")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/ddl"
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/schemas"
@@ -44,6 +45,8 @@ type version struct {
 	// statements are PostgreSQL's since, unless they are opaque.
 	statements []string
 	opaque     bool
+	// named is set if one of them rewrites it by its own name.
+	named bool
 }
 
 // A rehearsal has a clock of its own, and each stage an equal span of that.
@@ -71,9 +74,7 @@ func newStory(m database.Migration, scratchName string) *story {
 				s.trace(v)
 			} else if len(same) > 0 {
 				v.earlier = same[len(same)-1]
-				for _, between := range stages[v.earlier.stage+1 : i+1] {
-					v.statements = append(v.statements, naming(between.Statements, v.Name, v.earlier.Name)...)
-				}
+				v.attribute(stages[v.earlier.stage+1 : i+1])
 			}
 			versions = append(versions, v)
 		}
@@ -84,6 +85,20 @@ func newStory(m database.Migration, scratchName string) *story {
 		s.stages = append(s.stages, versions)
 	}
 	return s
+}
+
+// attribute finds the statements that may have changed a table of PostgreSQL.
+func (v *version) attribute(stages []database.Stage) {
+	var all []string
+	for _, stage := range stages {
+		all = append(all, stage.Statements...)
+	}
+	v.statements = naming(all, v.Name, v.earlier.Name)
+	v.named = rewrites(v.statements)
+	if !v.named && v.rewritten() { // through its parent, a partition, or code that the files do not spell out
+		v.statements = all
+	}
+	v.opaque = v.opaque || v.rewritten() && (!rewrites(v.statements) || anyMatches(v.statements, `^(DO|CALL|SELECT)\b.*\bEXECUTE\b`))
 }
 
 var alteredTable = regexp.MustCompile("(?i)^\\s*ALTER\\s+TABLE\\s+(?:\\S+\\.)?`?([^\\s`]+)")
@@ -210,9 +225,16 @@ func (v *version) repartitioned() bool {
 	lacks := func(parts []database.Part, p database.Part) bool {
 		return !slices.ContainsFunc(parts, func(other database.Part) bool { return relationOf(other) == relationOf(p) })
 	}
-	return slices.Contains(v.fates, sidetopics.Thinned) || slices.Contains(v.fates, sidetopics.Changed) || v.ID != "" &&
+	return slices.Contains(v.fates, sidetopics.Thinned) || slices.Contains(v.fates, sidetopics.Changed) || v.truncatedInPart() || v.ID != "" &&
 		(slices.ContainsFunc(v.earlier.Storage, func(p database.Part) bool { return lacks(v.Storage, p) }) ||
 			slices.ContainsFunc(v.Storage, func(p database.Part) bool { return !p.BornEmpty && lacks(v.earlier.Storage, p) }))
+}
+
+func (v *version) partitioned() bool { return len(v.Storage) != 1 || relationOf(v.Storage[0]) != v.ID }
+
+// truncatedInPart reports whether a partition is truncated, of which its parent's topic gets no record.
+func (v *version) truncatedInPart() bool {
+	return v.ID != "" && v.partitioned() && !v.named && v.rewritten() && truncates(v.statements)
 }
 
 // fill says what an added column holds in the rows that were there.
@@ -220,7 +242,7 @@ func (v *version) fill(c database.Column) ddl.Fill {
 	switch {
 	case v.ID == "":
 		return v.lineage.Added(c.Name)
-	case c.Missing != nil && c.Default != nil && *c.Missing == *c.Default:
+	case c.Missing != nil && c.Default != nil && catalog.SameValue(c.Type, *c.Missing, *c.Default):
 		return ddl.FilledWithDefault
 	case c.Missing == nil && !v.rewritten() && (v.Fills || c.Default == nil && !c.Computed):
 		return ddl.FilledWithNull

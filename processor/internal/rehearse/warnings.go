@@ -34,7 +34,9 @@ func (s scrutiny) warnings() (all []Warning) {
 		return all
 	}
 	for _, c := range s.v.Columns {
-		if origin := s.v.origin(c); origin == nil {
+		if origin := s.v.origin(c); origin != nil && origin.Name != c.Name && s.masks(*origin) && has(s.v.Table, origin.Name) {
+			all = append(all, s.ofHidden(*origin, c))
+		} else if origin == nil {
 			all = slices.Concat(all, s.ofAdded(c), s.ofPrivacy(c))
 		} else if s.reaches(c) {
 			all = slices.Concat(all, s.ofRenamed(*origin, c), s.ofValues(*origin, c))
@@ -108,21 +110,51 @@ func (s scrutiny) ofTable() (all []Warning) {
 	if v.earlier == nil {
 		return all
 	}
+	all = slices.Concat(all, s.ofConnectorsSettings(), s.ofPublication())
 	if s.lostItsRows() {
 		return append(all, s.ofNewName())
 	}
 	if s.truncated(v) && !s.connector.Truncates {
 		all = append(all, Warning{"table_truncated", "", "it is truncated, and the connector sends no truncates", "all of its old rows", "use DELETE, or set the connector's skipped.operations=none; or else, " + mend})
 	}
+	if s.truncated(v) && s.connector.Truncates && s.facts(s.t, nil).PolicyUnder(s.facts(s.t, nil).Orders.Allowances).Rules[schemas.TableTruncated].Action == policy.Ignore {
+		all = append(all, Warning{"table_truncated", "", "it is truncated, and the policy or the approval ignores that", "all of its old rows", "to have them go, set rules: {table_truncated: apply} for it"})
+	}
 	if v.repartitioned() {
 		all = append(all, Warning{"partition_changed", "", "rows come or go with a partition, which sends no record", "the rows that have gone, and none of those that have come", mend})
 	}
 	if v.opaque && v.rewritten() && !slices.ContainsFunc(v.Columns, func(c database.Column) bool { return v.origin(c) == nil || v.origin(c).Version != c.Version }) {
 		all = append(all, Warning{
-			"table_rewritten", "", "it is truncated, or rewritten as by VACUUM FULL", "the right rows, if the connector sends truncates", "to have a truncate judged, check the migration's SQL with --migration",
+			"table_rewritten", "", "it is truncated, or rewritten as by VACUUM FULL", "the right rows, if the connector sends truncates", "to have a truncate judged, check plain SQL with --migration",
 		})
 	}
 	return all
+}
+
+// ofConnectorsSettings is for the columns that the connector masks or leaves out under their old names, or their table's.
+func (s scrutiny) ofConnectorsSettings() (all []Warning) {
+	for _, c := range s.v.Columns {
+		if old := s.v.origin(c); old != nil && s.withheldIn(s.v.earlier.Table, *old) && !s.withholds(c) && s.reaches(c) && !s.masks(c) {
+			all = append(all, Warning{
+				"column_beside_private", old.Name, fmt.Sprintf("the connector masks or leaves out %s.%s, which becomes %s.%s", s.v.earlier, old.Name, s.v, c.Name),
+				"its values as they are, since the connector's setting has the old name", "add the new name to that setting before it ships",
+			})
+		}
+	}
+	return all
+}
+
+func (s scrutiny) ofPublication() []Warning {
+	lost := slices.DeleteFunc(slices.Clone(s.v.earlier.Published), func(action string) bool { return slices.Contains(s.v.Published, action) })
+	if s.v.Filtered && !s.v.earlier.Filtered {
+		lost = append(lost, "some rows")
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	return []Warning{{
+		"publication_changed", "", "its publication no longer sends: " + strings.Join(lost, ", "), "its rows without those changes", "leave the connector's publication as it is",
+	}}
 }
 
 func (s scrutiny) ofNewName() Warning {
@@ -135,8 +167,8 @@ func (s scrutiny) ofNewName() Warning {
 		w.Warehouse, w.Advice = "only the rows that change from then on", s.mend(s.t)
 	}
 	former := s.Pipeline.Policy.For(s.v.earlier.String())
-	if slices.ContainsFunc(s.v.Columns, func(c database.Column) bool { return former.Excludes(c.Name) && !s.t.setup.Policy.Excludes(c.Name) }) {
-		w.Advice = "repeat its exclude_columns under the new name before it ships; " + w.Advice
+	if !slices.Equal(slices.Concat(former.Excluded, former.Masked), slices.Concat(s.t.setup.Policy.Excluded, s.t.setup.Policy.Masked)) && len(former.Excluded)+len(former.Masked) > 0 {
+		w.Advice = "repeat its exclude_columns and mask_columns under the new name before it ships; " + w.Advice
 	}
 	return w
 }
@@ -170,7 +202,7 @@ func (s scrutiny) ofAdded(c database.Column) []Warning {
 func (s scrutiny) ofPrivacy(c database.Column) []Warning {
 	var private []string
 	for _, other := range slices.Concat(s.v.earlier.Columns, s.v.Columns) {
-		if !slices.Contains(private, other.Name) && (s.t.state.Excludes(s.t.setup.Policy, other.Name) || s.withholds(other)) {
+		if !slices.Contains(private, other.Name) && (s.t.state.Excludes(s.t.setup.Policy, other.Name) || s.withholds(other) || s.masks(other)) {
 			private = append(private, other.Name)
 		}
 	}
@@ -179,29 +211,37 @@ func (s scrutiny) ofPrivacy(c database.Column) []Warning {
 	}
 	return []Warning{{
 		"column_beside_private", c.Name, fmt.Sprintf("column '%s' is added beside '%s', which is excluded or masked", c.Name, strings.Join(private, "', '")),
-		"its values as they are", "if it is private too, put it under exclude_columns before it ships",
+		"its values as they are", "if it is private too, put it under exclude_columns or mask_columns before it ships",
 	}}
 }
 
+func (s scrutiny) masks(c database.Column) bool {
+	return s.t.state.Masks(s.t.setup.Policy, schemas.Column{Name: c.Name}, nil)
+}
+
 // withholds reports whether the connector's own settings mask a column or leave it out.
-func (s scrutiny) withholds(c database.Column) bool {
-	return s.connector.Masks(s.v.Table, c) || !c.Unsent && c.Type.Kind != "" && !s.connector.Sends(s.v.Table, c)
+func (s scrutiny) withholds(c database.Column) bool { return s.withheldIn(s.v.Table, c) }
+
+func (s scrutiny) withheldIn(t *database.Table, c database.Column) bool {
+	return s.connector.Masks(t, c) || !c.Unsent && c.Type.Kind != "" && !s.connector.Sends(t, c)
 }
 
 func (s scrutiny) ofHidden(old, c database.Column) Warning {
-	return Warning{
-		"column_renamed", old.Name, fmt.Sprintf("the excluded column '%s' is renamed to '%s'", old.Name, c.Name),
-		"none of its values", fmt.Sprintf("put '%s' under exclude_columns too before it ships, and nothing stops", c.Name),
+	w := Warning{
+		"column_renamed", old.Name, fmt.Sprintf("the excluded or masked column '%s' is renamed to '%s'", old.Name, c.Name),
+		"none of its values", fmt.Sprintf("give '%s' the same setting before it ships, or approve it with --approve, which leaves it out", c.Name),
 	}
+	if !s.blocked() && !s.t.state.Excludes(s.t.setup.Policy, c.Name) && !s.masks(c) {
+		w.Kind, w.Warehouse = "column_beside_private", "its values as they are, since no record shows the rename"
+	}
+	return w
 }
 
 func (s scrutiny) ofRenamed(old, c database.Column) []Warning {
 	w := Warning{Kind: "column_renamed", Column: old.Name, Summary: fmt.Sprintf("column '%s' is renamed to '%s'", old.Name, c.Name)}
 	switch renamed := s.did(sinks.RenameColumn, old.Name); {
-	case old.Name == c.Name:
+	case old.Name == c.Name, s.withholds(old) && !s.withholds(c):
 		return nil
-	case s.withholds(old) && !s.withholds(c):
-		w.Kind, w.Warehouse, w.Advice = "column_beside_private", "its values as they are, since the connector's setting has the old name", "add the new name to that setting before it ships"
 	case renamed && !s.blocked():
 		return nil
 	case renamed:
@@ -223,7 +263,7 @@ func (s scrutiny) ofValues(old, c database.Column) []Warning {
 	v := s.v
 	w := Warning{Kind: "values_rewritten", Column: c.Name, Warehouse: "the old values, in each row until that changes again", Advice: s.mend(s.t)}
 	altered := v.rewritten() && old.Version != c.Version
-	lost := slices.ContainsFunc(old.Labels, func(label string) bool { return c.Labels != nil && !slices.Contains(c.Labels, label) })
+	lost := c.Labels != nil && !slices.Equal(old.Labels, c.Labels[:min(len(old.Labels), len(c.Labels))]) // PostgreSQL's are in the order of their making.
 	switch {
 	case lost && v.ID != "" && old.Version == c.Version:
 		w.Summary = fmt.Sprintf("a label of column '%s' is renamed, which changes its rows with no record", c.Name)
@@ -235,25 +275,19 @@ func (s scrutiny) ofValues(old, c database.Column) []Warning {
 		if old.Type.Kind != c.Type.Kind && !s.did(sinks.RetypeColumn, c.Name) {
 			w.Warehouse = "the old values in the old column, and NULL for those rows in a sibling of the new type"
 		}
-	case altered && v.opaque && (old.Native != c.Native || old.Missing == nil && old.Nullable == c.Nullable && !v.retypesAnother(c)):
+	case altered && v.opaque && (old.Native != c.Native || old.Missing == nil && old.Nullable == c.Nullable):
 		w.Summary = fmt.Sprintf("column '%s' is rewritten; if that has a USING which changes its values, no record shows it", c.Name)
-		w.Advice = "--migration tells from the SQL; if values change, then " + w.Advice
+		w.Advice = "--migration tells from plain SQL; if values change, then " + w.Advice
 	default:
 		return nil
 	}
 	return []Warning{w}
 }
 
-func (v *version) retypesAnother(c database.Column) bool {
-	return slices.ContainsFunc(v.Columns, func(other database.Column) bool {
-		return other.Name != c.Name && v.origin(other) != nil && v.origin(other).Native != other.Native
-	})
-}
-
 // mayChange reports whether a cast may give a value another. One that does not fit an integer or a text fails instead.
 func mayChange(from, to schemas.Type) bool {
 	fails := from.Kind == to.Kind && (from.Kind == schemas.Int || from.Kind == schemas.Text || from.Kind == schemas.Decimal && to.Scale >= from.Scale && from.Size > 0)
-	return !fails && !to.Holds(from) && !catalog.PrintsAlike(schemas.Change{Old: &schemas.Column{Type: from}, New: &schemas.Column{Type: to}})
+	return from.Verbatim && to.Kind == schemas.JSON && !to.Verbatim || !fails && !to.Holds(from) && !catalog.PrintsAlike(schemas.Change{Old: &schemas.Column{Type: from}, New: &schemas.Column{Type: to}})
 }
 
 // warnOfGone is for a table from before the migration that is no more.
@@ -263,7 +297,7 @@ func (w *world) warnOfGone(v *version) {
 		return
 	}
 	t := w.table(p.route)
-	warning := Warning{"table_dropped", "", v.String() + " is dropped", "all of its rows, which no longer change", "drop the destination once nothing reads it"}
+	warning := Warning{"table_dropped", "", v.String() + " is dropped, or is no longer logged", "all of its rows, which no longer change", "drop the destination once nothing reads it"}
 	if w.isTaken(v.String(), len(w.story.stages)-1) {
 		if w.connector.MySQL { // Its verdict says it all.
 			return

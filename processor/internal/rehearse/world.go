@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func newWorld(ctx context.Context, s *setting, story *story, stored map[string]s
 			t.state, t.stored = story.restage(snapshot.State), true
 		}
 		t.present = true
-		if _, known := s.streams[v.String()]; !known {
+		if _, known := s.streams[v.String()]; !known || w.awaitsRecord(t, p, v) {
 			if err := w.snapshot(ctx, p, v); err != nil {
 				return nil, err
 			}
@@ -78,9 +79,25 @@ func newWorld(ctx context.Context, s *setting, story *story, stored map[string]s
 		t.wrote(p, story.mark(0, recordTick))
 	}
 	for _, t := range w.tables {
-		t.gapsBefore, t.steps, t.events = t.state.Gaps, nil, nil
+		if t.gapsBefore, t.events = t.state.Gaps, nil; !t.stored {
+			t.steps = nil
+		}
 	}
 	return w, nil
+}
+
+// awaitsRecord reports whether the scratch database has a column of an earlier, approved migration, which no record has shown yet.
+func (w *world) awaitsRecord(t *table, p place, v *version) bool {
+	last := t.state.Last(t.stream(p))
+	for _, allowance := range t.setup.AllowancesAmong(w.allowances, time.Now()) {
+		for _, a := range allowance.Approved {
+			name := cmp.Or(a.RenamedTo, a.Column)
+			if last != nil && a.Action == policy.Apply && has(v.Table, name) && last.Shape.Find(name) < 0 && !slices.Contains(last.Shape.Excluded, name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // restage puts a stored state's past before the rehearsal's clock. What it has seen of another server's catalog is of no use.

@@ -50,7 +50,7 @@ func changeOf(f catalog.Finding) control.Change {
 	if f.Old != nil {
 		c.From = f.Old.Type.String()
 	}
-	if f.New != nil {
+	if f.New != nil && f.New.Type.Kind != "" {
 		c.To = f.New.Type.String()
 	}
 	return c
@@ -121,6 +121,10 @@ func phrase(f catalog.Finding) string {
 		return "key changed"
 	case typeVerbs[f.Kind] != "":
 		return fmt.Sprintf("%s %s from %s to %s", column, typeVerbs[f.Kind], f.Old.Type, f.New.Type)
+	case f.Source == catalog.Unguarded:
+		return fmt.Sprintf("'%s' cannot be kept private", f.Column())
+	case f.MayCome:
+		return fmt.Sprintf("'%s' is yet to come", f.Column())
 	case f.Action.Blocks():
 		return "DDL blocked"
 	case f.Column() != "":
@@ -138,7 +142,7 @@ func remarksOn(f catalog.Finding) (remarks []string) {
 		remarks = append(remarks, fmt.Sprintf("renamed to '%s'?", f.RenamedTo))
 	}
 	if f.Replaces != "" {
-		remarks = append(remarks, fmt.Sprintf("it may be the excluded '%s' under a new name", f.Replaces))
+		remarks = append(remarks, fmt.Sprintf("it may be the excluded or masked '%s' under a new name", f.Replaces))
 	}
 	if f.Detail != "" {
 		remarks = append(remarks, f.Detail)

@@ -26,6 +26,11 @@ func (t Table) Decisions(state *catalog.State) (all []Decision) {
 	for _, column := range state.Ignored() {
 		add(fmt.Sprintf("column '%s' is ignored", column), func(s *catalog.State) { s.Unignore(column) })
 	}
+	for _, column := range state.Masked {
+		add(fmt.Sprintf("column '%s' is masked, as it is under another name", column), func(s *catalog.State) {
+			s.Masked = slices.DeleteFunc(s.Masked, func(other string) bool { return other == column })
+		})
+	}
 	if len(state.KeptKey) > 0 {
 		add("a record with no key is applied by ("+strings.Join(state.KeptKey, ", ")+")", func(s *catalog.State) { s.KeptKey = nil })
 	}

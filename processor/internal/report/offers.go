@@ -28,6 +28,11 @@ func (t Table) RebuildCommand() string {
 	return fmt.Sprintf("driftgate table rebuild %s %s", control.Quote(t.Pipeline), control.Quote(t.Route.ID))
 }
 
+// OfferRemoval is for a table whose destination is gone.
+func (t Table) OfferRemoval() control.Choice {
+	return control.Choice{Command: fmt.Sprintf("driftgate table remove %s %s", control.Quote(t.Pipeline), control.Quote(t.Route.ID)), Effect: "forget the table, if it is retired"}
+}
+
 func (t Table) offerReplay() control.Choice {
 	return control.Choice{
 		Command: "driftgate dlq replay " + control.Quote(t.Pipeline),
@@ -39,6 +44,13 @@ func (t Table) offerReplay() control.Choice {
 type option struct {
 	choose func(*control.Resolution)
 	effect string
+	// column is set where a rename to it makes the option needless.
+	column string
+}
+
+func (o option) of(column string) option {
+	o.column = column
+	return o
 }
 
 // DriftOffers offers the likeliest resolution, and then those that differ from
@@ -54,11 +66,15 @@ func (t Table) DriftOffers(c catalog.Case, v catalog.Verdict) (offers []control.
 		for way := 1; way < len(ways) && len(offers) < maxOffers; way++ {
 			chosen := slices.Clone(likeliest)
 			chosen[i] = ways[way]
-			offers = append(offers, t.offerIfItWorks(c, v, chosen)...)
+			for _, offer := range t.offerIfItWorks(c, v, chosen) {
+				if !slices.ContainsFunc(offers, func(other control.Choice) bool { return other.Command == offer.Command }) {
+					offers = append(offers, offer)
+				}
+			}
 		}
 	}
 	plain := t.Offer(control.Resolution{}, "go on, once you have mended the destination or changed the policy")
-	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return f.Source == BlockedByDestination }) {
+	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return f.Source == BlockedByDestination || f.Source == catalog.Unguarded }) {
 		return append([]control.Choice{plain}, offers...)
 	}
 	if slices.ContainsFunc(v.Findings, func(f catalog.Finding) bool { return f.Kind == schemas.KeyChanged }) && c.State.Exists() {
@@ -98,6 +114,9 @@ func (t Table) offerIfItWorks(c catalog.Case, v catalog.Verdict, chosen []option
 	r := control.Resolution{Force: v.Action == policy.Fail, Rename: map[string]string{}}
 	var effects []string
 	for _, o := range chosen {
+		if o.column != "" && slices.Contains(slices.Collect(maps.Values(r.Rename)), o.column) {
+			continue // A masked column's new name needs no choice of its own.
+		}
 		o.choose(&r)
 		effects = append(effects, o.effect)
 	}
@@ -121,17 +140,17 @@ func optionsFor(f catalog.Finding) []option {
 	name := f.Column()
 	say := func(format string) string { return fmt.Sprintf(format, "'"+name+"'") }
 	keep := func(effect string) option {
-		return option{func(r *control.Resolution) { r.Keep = append(r.Keep, name) }, say(effect)}
+		return option{choose: func(r *control.Resolution) { r.Keep = append(r.Keep, name) }, effect: say(effect)}
 	}
-	ignore := option{func(r *control.Resolution) { r.Ignore = append(r.Ignore, name) }, say("leave out the new values of %s")}
-	retype := option{func(r *control.Resolution) { r.Retype = append(r.Retype, name) }, say("convert %s, if no stored value is lost")}
+	ignore := option{choose: func(r *control.Resolution) { r.Ignore = append(r.Ignore, name) }, effect: say("leave out the new values of %s")}
+	retype := option{choose: func(r *control.Resolution) { r.Retype = append(r.Retype, name) }, effect: say("convert %s, if no stored value is lost")}
 	accept := func(r *control.Resolution) { r.Accept = true }
 	switch f.Kind {
 	case schemas.ColumnDropped:
 		ways := []option{
 			keep("keep %s with its stored values"),
-			{func(r *control.Resolution) { r.Drop = append(r.Drop, name) }, say("drop %s and its values")},
-			{func(r *control.Resolution) { r.Empty = append(r.Empty, name) }, say("keep %s, and empty it as rows change")},
+			{choose: func(r *control.Resolution) { r.Drop = append(r.Drop, name) }, effect: say("drop %s and its values")},
+			{choose: func(r *control.Resolution) { r.Empty = append(r.Empty, name) }, effect: say("keep %s, and empty it as rows change")},
 		}
 		if f.Generated { // What is kept would go stale.
 			return []option{ways[1], ways[2], ways[0]}
@@ -139,11 +158,11 @@ func optionsFor(f catalog.Finding) []option {
 		if f.RenamedTo == "" {
 			return ways
 		}
-		rename := option{func(r *control.Resolution) { r.Rename[name] = f.RenamedTo }, say("rename %s") + " to '" + f.RenamedTo + "', with its data"}
+		rename := option{choose: func(r *control.Resolution) { r.Rename[name] = f.RenamedTo }, effect: say("rename %s") + " to '" + f.RenamedTo + "', with its data"}
 		return append([]option{rename}, ways...)
 	case schemas.ColumnAdded:
 		if f.Replaces != "" {
-			return []option{ignore, keep("let %s into the destination")}
+			return []option{ignore.of(name), keep("let %s into the destination as it is").of(name)}
 		}
 		return []option{keep("add %s"), ignore}
 	case schemas.TypeWidened, schemas.PrecisionRaised:
@@ -155,15 +174,18 @@ func optionsFor(f catalog.Finding) []option {
 	case schemas.TypeNarrowed:
 		return []option{keep("leave %s as wide as it is"), retype}
 	case schemas.TypeChanged:
-		split := option{accept, say("keep %s, and send the new values to a sibling column")}
+		split := option{choose: accept, effect: say("keep %s, and send the new values to a sibling column")}
 		if catalog.PrintsAlike(f.Change) {
 			return []option{retype, split, ignore}
 		}
 		return []option{split, retype, ignore}
 	case schemas.KeyChanged:
-		return []option{{func(r *control.Resolution) { r.Rekey = true }, "take the new key, unless stored rows collide under it"}}
+		return []option{{choose: func(r *control.Resolution) { r.Rekey = true }, effect: "take the new key, unless stored rows collide under it"}}
 	case schemas.TableAdded:
-		return []option{{accept, "add the table"}}
+		return []option{{choose: accept, effect: "add the table"}}
+	}
+	if f.MayCome {
+		return []option{keep("go on, since %s is a column that is yet to come")}
 	}
 	return nil
 }

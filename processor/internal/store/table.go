@@ -15,6 +15,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
@@ -60,6 +61,8 @@ type Table struct {
 	published atomic.Pointer[Snapshot]
 	// confirmed is the stored progress as the sink has it, and attempted that of the last write, whatever became of it.
 	confirmed, attempted []byte
+	// stamped is no earlier than the time of any write.
+	stamped time.Time
 }
 
 // Table returns a table that is neither claimed nor read yet.
@@ -142,6 +145,9 @@ func (t *Table) decode(ctx context.Context, stored sinks.Checkpoint) error {
 	progress, progressErr := order.Decode(stored.Progress)
 	if err := errors.Join(stateErr, progressErr); err != nil {
 		return fmt.Errorf("table %s: %w", t.lease.Table, err)
+	}
+	if f := progress.Freshness; f != nil && f.CommittedAt.After(t.stamped) {
+		t.stamped = f.CommittedAt
 	}
 	return t.adopt(ctx, state, progress)
 }
@@ -244,12 +250,14 @@ type Change struct {
 func (t *Table) Alter(ctx context.Context, c Change) error {
 	state := *c.State
 	state.Outbox = c.Outbox
-	next := sinks.Checkpoint{Lease: t.lease, Destination: state.Tables[""], State: t.encoder.Encode(&state), Progress: c.Progress.Encode()}
+	stamp := t.nextStamp()
+	state.NoteAsides(c.Steps, stamp.at)
+	next := sinks.Checkpoint{Lease: t.lease, Destination: state.Tables[""], State: t.encoder.Encode(&state), Progress: t.encode(stamp, &state, c.Progress)}
 	if state.Rebuild != nil {
 		next.Destination = state.Rebuild.Final
 	}
 	t.attempted = next.Progress
-	if err := t.warehouse.writer.AlterFrom(ctx, t.confirmed, next, c.Steps); err != nil {
+	if err := t.warehouse.writer.AlterFrom(ctx, t.confirmed, next, stamp.steps(&state, c.Steps)); err != nil {
 		return err
 	}
 	t.confirmed = next.Progress
@@ -290,8 +298,9 @@ func Chunks(chunks ...Chunk) iter.Seq2[Chunk, error] {
 
 // Commit writes a transaction. It returns how many unchanged values it found stored nowhere.
 func (t *Table) Commit(ctx context.Context, txn Transaction) (unavailable int, err error) {
-	err = t.write(ctx, txn, func(tx sinks.Tx) (err error) {
-		t.attempted = txn.To.Encode()
+	stamp := t.nextStamp()
+	err = t.write(ctx, txn, stamp, func(tx sinks.Tx) (err error) {
+		t.attempted = t.encode(stamp, t.snapshot.State, txn.To)
 		unavailable, err = tx.Commit(ctx, t.attempted)
 		return err
 	})
@@ -307,10 +316,10 @@ func (t *Table) Commit(ctx context.Context, txn Transaction) (unavailable int, e
 
 // Try writes a transaction and rolls it back, to learn whether the warehouse would take it.
 func (t *Table) Try(ctx context.Context, txn Transaction) error {
-	return t.write(ctx, txn, func(sinks.Tx) error { return nil })
+	return t.write(ctx, txn, t.nextStamp(), func(sinks.Tx) error { return nil })
 }
 
-func (t *Table) write(ctx context.Context, txn Transaction, end func(sinks.Tx) error) error {
+func (t *Table) write(ctx context.Context, txn Transaction, stamp stamp, end func(sinks.Tx) error) error {
 	if txn.From != t.snapshot.Progress {
 		return fmt.Errorf("table %s: a transaction does not start from the last commit", t.lease.Table)
 	}
@@ -320,6 +329,9 @@ func (t *Table) write(ctx context.Context, txn Transaction, end func(sinks.Tx) e
 	}
 	defer tx.Rollback()
 	for chunk, err := range txn.Chunks {
+		if err == nil {
+			err = stamp.chunk(t.snapshot.State, chunk)
+		}
 		if err == nil {
 			err = writeChunk(ctx, tx, chunk)
 		}

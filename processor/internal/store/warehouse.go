@@ -84,6 +84,14 @@ func (w *Warehouse) countRows(ctx context.Context, name sinks.Name, most int64) 
 	return rows, err
 }
 
+// Size is sinks.Sizer's, or zero where the sink cannot tell.
+func (w *Warehouse) Size(ctx context.Context, table sinks.Name, column string) (sinks.Size, error) {
+	if sizer, ok := w.sink.(sinks.Sizer); ok {
+		return sizer.Size(ctx, table, column)
+	}
+	return sinks.Size{}, nil
+}
+
 // CheckSteps is sinks.StepChecker's, and finds nothing where the sink cannot look.
 func (w *Warehouse) CheckSteps(ctx context.Context, steps []sinks.Step) error {
 	checker, ok := w.sink.(sinks.StepChecker)

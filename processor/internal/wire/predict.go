@@ -38,6 +38,9 @@ func (s Settings) Predict(source database.Column) schemas.Column {
 	c := schemas.Column{Name: source.Name, Type: s.bare(source), Nullable: source.Nullable}
 	small := c.Type.Kind == schemas.Bool || c.Type.Kind == schemas.Int && c.Type.Size <= 16
 	c.MaybeBool = s.MySQL && small && (!s.Propagates || source.Native == "tinyint(1)")
+	if source.Element != nil && source.Element.Kind != schemas.JSON {
+		c.Element = new(s.Predict(elementOf(source)).Type)
+	}
 	if !s.Propagates {
 		return c
 	}
@@ -55,6 +58,10 @@ func (s Settings) Predict(source database.Column) schemas.Column {
 		c.Type = t
 	}
 	return c
+}
+
+func elementOf(array database.Column) database.Column {
+	return database.Column{Name: array.Name + ".value", Native: strings.TrimSuffix(array.Native, "[]"), Type: *array.Element, Nullable: true}
 }
 
 // bare is the type with no propagation.

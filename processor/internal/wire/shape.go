@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,13 +29,13 @@ func (c *Connector) Shape(t *database.Table, reading Reading) (shape schemas.Sha
 		settings, column := c.column(t, source)
 		switch {
 		case inKey:
-			column.Type.Verbatim = false
+			column.Type.Verbatim, column.Element = false, nil
 			shape.Columns = append(shape.Columns, column)
 		case reading.Exclude(column.Name):
 			shape.Excluded = append(shape.Excluded, column.Name)
 		case source.Element != nil && reading.Normalize(column.Name):
-			element := settings.Predict(database.Column{Name: column.Name + ".value", Native: strings.TrimSuffix(source.Native, "[]"), Type: *source.Element, Nullable: true})
-			element.Child = column.Name
+			element := settings.Predict(elementOf(source))
+			element.Name, element.Child = column.Name+".value", column.Name
 			shape.Columns = append(shape.Columns, element)
 		default:
 			shape.Columns = append(shape.Columns, column)
@@ -82,7 +83,10 @@ func (s Settings) defaultOf(source database.Column, sent schemas.Type) (value *s
 		zero := strings.Trim(*source.Default, "0.-:") == "" || strings.HasPrefix(*source.Default, "1970-01-01")
 		return source.Default, zero && sent.Kind != schemas.Bool && sent.Kind != schemas.JSON
 	case source.Computed && (!s.MySQL || timed):
-		return new("0"), true
+		zeros := map[schemas.Kind]string{
+			schemas.UUID: "00000000-0000-0000-0000-000000000000", schemas.Date: "1970-01-01", schemas.Timestamp: "1970-01-01T00:00:00", schemas.TimestampTZ: "1970-01-01T00:00:00Z",
+		}
+		return new(cmp.Or(zeros[sent.Kind], "0")), true
 	}
 	return nil, false
 }

@@ -209,6 +209,11 @@ func (b *builder) addColumn(f *avro.Field, at place) codec.Codec {
 		bare.Verbatim = bare.Verbatim && !inKey
 		column.Bare = &bare
 	}
+	if inner.Type == avro.Array && !inKey && at.child == "" {
+		if element := b.Choose(inner.Item.Required(), at.origin.Element()).Type; element.Kind != scalar.JSON {
+			column.Element = &element
+		}
+	}
 	column.MaybeBool = inner.Name == "" && at.origin.MaybeBool(b.Connector, bare)
 	if v, ok := b.defaultOf(f, c); ok {
 		column.Default, column.StandIn = new(scalar.Format(c.Type, v)), isStandIn(c.Type, v)

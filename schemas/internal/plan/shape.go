@@ -28,6 +28,7 @@ type Column struct {
 	Labels    string
 	Comment   string
 	Masked    bool
+	Element   *scalar.Type
 }
 
 func (c Column) wireName() string { return cmp.Or(c.Field, c.Name) }

@@ -14,7 +14,7 @@ func NeedsConversion(from, to Type) bool { return from.Kind != to.Kind || !to.Ho
 func KindConverter(from, to Type) func(Value, *Arena) (Value, error) {
 	is := func(a, b Kind) bool { return from.Kind == a && to.Kind == b }
 	switch {
-	case from.Kind == to.Kind, is(Bool, Int), is(Int, Bool), is(Timestamp, TimestampTZ), is(TimestampTZ, Timestamp):
+	case from.Kind == to.Kind, from.Kind == Text && to.Of != "", is(Bool, Int), is(Int, Bool), is(Timestamp, TimestampTZ), is(TimestampTZ, Timestamp):
 		return func(v Value, _ *Arena) (Value, error) { return v, nil }
 	case to.Kind == Text, to.Kind == Other, is(Int, Decimal):
 		return func(v Value, arena *Arena) (Value, error) {

@@ -32,7 +32,11 @@ type Type struct {
 	Scale    int
 	NaN      bool
 	Verbatim bool
+	Of       Kind
 }
+
+// Element returns the type of an array's elements.
+func (t Type) Element() Type { return Type{Kind: t.Of, Size: t.Size, Scale: t.Scale, NaN: t.NaN} }
 
 var sizedNames = map[Type]string{
 	{Kind: Int, Size: 8}:    "tinyint",
@@ -49,6 +53,8 @@ func (t Type) String() string {
 		return name
 	}
 	switch {
+	case t.Of != "":
+		return t.Element().String() + "[]"
 	case t.HasSeconds():
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Scale)
 	case t.Size == 0:
@@ -63,7 +69,7 @@ func (t Type) String() string {
 
 // Same reports whether two types admit the same values.
 func (t Type) Same(other Type) bool {
-	return t.Kind == other.Kind && t.Size == other.Size && t.Scale == other.Scale
+	return t.Kind == other.Kind && t.Size == other.Size && t.Scale == other.Scale && t.Of == other.Of
 }
 
 // Holds reports whether a column of type t is as wide as other or wider, so
@@ -72,6 +78,10 @@ func (t Type) Holds(other Type) bool {
 	switch {
 	case t.Kind == Other:
 		return true
+	case t.Of != "" && other.Of != "":
+		return t.Element().Holds(other.Element())
+	case t.Of != "": // As with Other, each value shows whether it fits.
+		return other.Kind == JSON || other.Kind == Text
 	case t.Kind == Decimal && other.Kind == Int:
 		digits := map[int]int{8: 3, 16: 5, 32: 10, 64: 19}[other.Size]
 		return t.Holds(Type{Kind: Decimal, Size: digits})

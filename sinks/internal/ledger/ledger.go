@@ -151,6 +151,16 @@ func (l Ledger) Save(ctx context.Context, origin sqlgen.Origin, next sinks.Check
 	return l.Fenced(ctx, l.SQL.SaveCheckpoint(next))
 }
 
+// Forget is sinks.Forgetter's.
+func (l Ledger) Forget(ctx context.Context, id sinks.TableID) error {
+	for _, s := range l.SQL.Forget(id) {
+		if _, err := l.Session.Exec(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Fenced runs a statement that changes no row unless its lease is current.
 func (l Ledger) Fenced(ctx context.Context, s sqlgen.Statement) error {
 	changed, err := l.Session.Exec(ctx, s)
@@ -170,11 +180,18 @@ func (l Reader) CheckDestination(ctx context.Context, next sinks.Checkpoint) err
 		other := sinks.TableID{Pipeline: w[0], Table: w[1]}
 		if other != next.TableID && l.SQL.SameName(w[2], next.Destination.Schema) && l.SQL.SameName(w[3], next.Destination.Table) {
 			return &sinks.BlockedError{Reason: fmt.Sprintf(
-				"%s is already the destination of table %q of pipeline %q; give one of them another destination",
-				next.Destination, other.Table, other.Pipeline)}
+				"%s is already the destination of table %q of pipeline %q; give one of them another destination or, if that one is retired, run: %s",
+				next.Destination, other.Table, other.Pipeline, removal(next.TableID, other))}
 		}
 	}
 	return nil
+}
+
+func removal(own, other sinks.TableID) string {
+	if own.Pipeline == other.Pipeline {
+		return "driftgate table remove " + other.Pipeline + " " + other.Table
+	}
+	return "driftgate pipeline remove " + other.Pipeline
 }
 
 func bytesOrNil(s string) []byte {

@@ -121,10 +121,14 @@ func (b Builder) CountUnavailable(l Load) string {
 
 // Truncate removes or marks a table's earlier rows. A row with no position is earlier.
 func (b Builder) Truncate(t sinks.Truncation) Statement {
-	if t.Soft {
-		return b.whereTruncated(fmt.Sprintf("UPDATE %s SET %s = TRUE", b.Table(t.Table), b.own(sinks.DeletedColumn)), t)
+	if !t.Soft {
+		return b.whereTruncated("DELETE FROM "+b.Table(t.Table), t)
 	}
-	return b.whereTruncated("DELETE FROM "+b.Table(t.Table), t)
+	head := fmt.Sprintf("UPDATE %s SET %s = TRUE", b.Table(t.Table), b.own(sinks.DeletedColumn))
+	for _, a := range t.Set {
+		head += ", " + b.Quote(a.Column.Name) + " = " + b.Convert(b.Text(a.Value), textType, b.Store(a.Column.Type), b.Native(a.Column.Type))
+	}
+	return b.whereTruncated(head, t)
 }
 
 func (b Builder) whereTruncated(head string, t sinks.Truncation) Statement {

@@ -31,6 +31,8 @@ type Dialect interface {
 	Unhex(expr string) string
 	// Exact wraps an expression of text so that two such compare byte for byte, whatever their collation.
 	Exact(expr string) string
+	// Extract gives what the one group of a regular expression matches in an expression of text, or NULL.
+	Extract(expr, pattern string) string
 	// TypeName names a type that Store returned.
 	TypeName(stored schemas.Type) string
 	// Convert turns an expression of one stored type into another, whose name is given.

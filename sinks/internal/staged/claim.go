@@ -79,6 +79,7 @@ func (c conn) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	_ = c.Define(ctx, c.sql.CreateFreshnessOnce()) // A role that may not make views writes tables all the same.
 	c.sink.prepared.Store(true)
 	return nil
 }

@@ -101,6 +101,7 @@ type Dialect interface {
 	Text(s string) string
 	Unhex(expr string) string
 	Exact(expr string) string
+	Extract(expr, pattern string) string
 	TypeName(stored schemas.Type) string
 
 	// Parse turns an expression of text, as schemas.Format writes it, into one of a column's Native type.
