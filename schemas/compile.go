@@ -74,6 +74,9 @@ func (s Shape) forPlan() plan.Shape {
 		if c.Bare != nil {
 			column.Bare = new(c.Bare.scalar())
 		}
+		if c.Element != nil {
+			column.Element = new(c.Element.scalar())
+		}
 		shape.Columns = append(shape.Columns, column)
 	}
 	return shape

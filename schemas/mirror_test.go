@@ -75,7 +75,7 @@ func fieldNames[T any]() []string {
 
 func TestInternalStructsHaveThePublicFields(t *testing.T) {
 	assert.Equal(t, fieldNames[Type](), fieldNames[scalar.Type]())
-	assert.Equal(t, fieldNames[Column](), fieldNames[plan.Column]())
+	assert.Equal(t, fieldNames[Column](), append(fieldNames[plan.Column](), "Clear"), "no plan knows of masks")
 	assert.Equal(t, fieldNames[Shape](), fieldNames[plan.Shape]())
 	assert.Equal(t, fieldNames[Options](), fieldNames[plan.Options]())
 	assert.Equal(t, fieldNames[Elements](), fieldNames[plan.Elements]())
@@ -93,7 +93,7 @@ func TestShapeSurvivesItsConversion(t *testing.T) {
 		Name:      "items.unit price",
 		Field:     "items.unit_price",
 		Child:     "items",
-		Type:      Type{Kind: Decimal, Size: 12, Scale: 2, NaN: true, Verbatim: true},
+		Type:      Type{Kind: Decimal, Size: 12, Scale: 2, NaN: true, Verbatim: true, Of: Int},
 		Bare:      &Type{Kind: Text},
 		MaybeBool: true,
 		Nullable:  true,
@@ -102,10 +102,13 @@ func TestShapeSurvivesItsConversion(t *testing.T) {
 		Masked:    true,
 		Labels:    "a,b",
 		Comment:   "Without tax.",
+		Element:   &Type{Kind: Int},
 	}
 	shape := Shape{Columns: []Column{column, {Name: "id"}}, Key: []string{"id"}, Excluded: []string{"ssn"}}
 	requireEveryFieldSet(t, column.Type)
-	requireEveryFieldSet(t, column)
+	masked := column
+	masked.Clear = &column
+	requireEveryFieldSet(t, masked)
 	requireEveryFieldSet(t, shape)
 
 	assert.Equal(t, shape, shapeOf(shape.forPlan()))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the stack tests run as plain processes: Kafka, Kafka Connect with
-# its plugins, MySQL, Alembic and Docker Compose. With the argument `peers` it adds what the
+# its plugins, MySQL, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
 # benchmark compares with. A second run fetches only what is missing or has changed here.
 #
 # DRIFTGATE_STACK sets the folder. KAFKA_VERSION, DEBEZIUM_VERSION and
@@ -100,6 +100,7 @@ part plugins/apicurio jars $connect_groups io.apicurio:apicurio-registry-utils-c
 part mysql conda_package mysql-server=$mysql
 part compose conda_package docker-compose
 "$(dirname "$0")/python-env.sh" "$root/alembic" alembic==1.16.5 psycopg2-binary
+"$(dirname "$0")/python-env.sh" "$root/dbt" dbt-postgres==1.10.0 "dbt-core==1.11.*"
 if [ "${1:-}" = peers ]; then
   part plugins/jdbc-sink jars_with_pool $connect_groups,com.fasterxml.jackson \
     io.debezium:debezium-connector-jdbc:$jdbc_sink:org.hibernate.orm:hibernate-agroal \

@@ -21,7 +21,7 @@ func (s *Sink) ensureFreshness(ctx context.Context) {
 	if !s.hasFreshness.Load() {
 		// A view that named the catalog would not work where a person opens the file.
 		create := sqlgen.Builder{Dialect: withoutCatalog{}}.CreateFreshnessOnce()
-		s.hasFreshness.Store(nil == s.file.administer(ctx, func(c *session) error { return c.run(ctx, create) }))
+		s.hasFreshness.Store(nil == s.file.administer(ctx, func(c *session) error { return c.run(ctx, "USE "+catalog, create) }))
 	}
 }
 

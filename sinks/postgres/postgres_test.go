@@ -144,7 +144,7 @@ func TestAdoptedTypes(t *testing.T) {
 	for _, c := range table.Columns {
 		types = append(types, c.Type.String())
 	}
-	require.Equal(t, []string{"varchar(4)", "other", "other", "decimal(6,2)", "bits(2)", "int", "decimal", "other"}, types)
+	require.Equal(t, []string{"varchar(4)", "other", "varchar(3)[]", "decimal(6,2)", "bits(2)", "int", "decimal", "other"}, types)
 
 	require.NoError(t, write(t, sink, sinks.Insert, numbered("calm|{a,b}|1.50|01|7|0|1 year")...))
 	require.NoError(t, write(t, sink, sinks.Upsert, "1|calm|{}|2.00|10|8|0|2 years"))
@@ -289,6 +289,7 @@ func TestProgressIsComparedWhateverItsCollation(t *testing.T) {
 	require.NoError(t, sink.Alter(t.Context(), next, nil))
 	query(t, sink,
 		"CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+		"DROP VIEW _dg_meta.freshness",
 		"ALTER TABLE _dg_meta._dg_tables ALTER COLUMN progress TYPE text COLLATE any_case")
 	require.Equal(t, "1", query(t, sink, `SELECT count(*) FROM _dg_meta._dg_tables WHERE progress = '{"ORDERS":1}'`))
 

@@ -33,7 +33,7 @@ func TestReadRowWhileTransactionsHoldThePool(t *testing.T) {
 	tx, err := sink.Begin(t.Context(), claim(t, sink).Lease)
 	require.NoError(t, err)
 	defer tx.Rollback()
-	require.Equal(t, []string{"calm", `\x41`, "0.30000000000000004", "{1,2}"}, readItem(t, sink, table.Columns, "calm"))
+	require.Equal(t, []string{"calm", `\x41`, "0.30000000000000004", "[1,2]"}, readItem(t, sink, table.Columns, "calm"))
 	require.Nil(t, readItem(t, sink, table.Columns, "no such label"))
 }
 

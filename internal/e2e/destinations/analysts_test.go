@@ -28,9 +28,9 @@ var (
 	wideOrders = orders.Retype("total", debeziumsim.Int64)
 )
 
-func rebuildOrders(r *rig.Rig) {
+func rebuild(r *rig.Rig, table string) {
 	r.T.Helper()
-	r.Command(0, "table", "rebuild", rig.Pipeline, "public.orders")
+	r.Command(0, "table", "rebuild", rig.Pipeline, table)
 	awaitSwap(r)
 }
 
@@ -66,7 +66,7 @@ func TestWhatWasBuiltOnATableOutlivesItsChanges(t *testing.T) {
 		r.Resume("--rename", "total=amount")
 		requireRevenue("5000000002")
 
-		rebuildOrders(r)
+		rebuild(r, "public.orders")
 		r.Send(0, renamed.Insert(row{4, 1}))
 		requireRevenue("5000000003")
 
@@ -164,7 +164,7 @@ func TestAnalystKeepsViewAndAccessWhereDriftgateMayActForThem(t *testing.T) {
 	s.Flows()
 	s.requireAnalystSees(large + 1)
 
-	rebuildOrders(s.Rig)
+	rebuild(s.Rig, "public.orders")
 	s.Send(0, wide.Insert(row{3, 1}))
 	s.Flows()
 	s.requireAnalystSees(large + 2)

@@ -1,4 +1,4 @@
-// Package destinations tests what a warehouse's own triggers, settings and locks do to a pipeline.
+// Package destinations tests a warehouse as those who own and query it meet it: its triggers, locks and views, its masks and times, and retiring things.
 package destinations
 
 import (

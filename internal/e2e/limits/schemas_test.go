@@ -119,7 +119,7 @@ func TestColumnsInDuckDB(t *testing.T) {
 
 func TestColumnsInPostgres(t *testing.T) {
 	t.Parallel()
-	const most, refusal = 1598, "at most 1600 columns"
+	const most, refusal = 1597, "at most 1600 columns"
 	t.Run("a table that grows", func(t *testing.T) {
 		r := rig.New(t, rig.Postgres)
 		sendWide(r, most, nil)

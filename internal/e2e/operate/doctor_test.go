@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -37,6 +39,22 @@ func diagnose(r *rig.Rig, code int) map[string]doctor.Finding {
 		}
 	}
 	return found
+}
+
+func TestDoctorWaitsForANewBrokersCoordinator(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.DuckDB)
+	var refusals atomic.Int32
+	r.Broker.ControlKey(int16(kmsg.FindCoordinator), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if r.Broker.KeepControl(); refusals.Add(1) == 8 {
+			r.Broker.DropControl()
+		}
+		response := request.ResponseKind().(*kmsg.FindCoordinatorResponse)
+		response.Coordinators = []kmsg.FindCoordinatorResponseCoordinator{{Key: rig.Pipeline, ErrorCode: kerr.CoordinatorNotAvailable.Code}}
+		return response, nil, true
+	})
+	assert.NotContains(t, diagnose(r, 0), "error group")
+	assert.EqualValues(t, 8, refusals.Load())
 }
 
 func TestDoctorWarnsAndChangesNothing(t *testing.T) {

@@ -124,7 +124,7 @@ func TestStreamIsJudgedAgainstWhatALoadCreated(t *testing.T) {
 		r.Configure(perTable, "exclude_columns: {'*': [ssn]}")
 		load(r, 0, "public.t", "--key=id", file(r, "secret", []string{field("ssn", `"string"`)}, object{"id": 1, "ssn": "s"}))
 		r.Send(0, r.Writer(rig.Table("t", text("tax_id"))).Insert(row{2, "s"}))
-		assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "excluded 'ssn'")
+		assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "excluded or masked 'ssn'")
 		assert.Equal(t, "id 1", rows(r, "t"))
 	})
 }

@@ -78,7 +78,7 @@ func TestNewShardFollowsWhatWasDecidedForTheOthers(t *testing.T) {
 		r.Send(0, behind.Insert(row{1, "Bern", "secret"}))
 		r.Flows()
 		r.Send(0, ahead.Insert(row{1, "Graz", "secret"}))
-		assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "excluded 'ssn'")
+		assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "excluded or masked 'ssn'")
 		r.Resume("--ignore=tax_id")
 		r.Send(0, shard(r, "b", text("town"), text("tax_id")).Insert(row{2, "Riga", "secret"}))
 		r.Flows()

@@ -52,7 +52,9 @@ func TestChangesThatSendNoRecordHeal(t *testing.T) {
 			s.withPeople(20)
 			s.flows()
 			s.awaitVouched()
-			s.sql(c.change)
+			if s.sql(c.change); name == "made again" {
+				assert.Contains(t, s.takeFirstOffer().Summary, "replaced")
+			}
 			s.awaitSame("public.people", c.query)
 		})
 	}

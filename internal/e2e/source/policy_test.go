@@ -1,6 +1,7 @@
 package source
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +21,24 @@ func TestExcludedColumnIsNeitherReadNorWritten(t *testing.T) {
 	s.Exec("DELETE FROM public.people WHERE id = 2")
 	assert.Equal(t, [5]int64{5, 1, 0, 0, 1}, s.verify(0, "--repair")["public.people"].counts())
 	assert.NotContains(t, s.Columns("public.people"), "city")
+}
+
+func TestMaskedColumnIsComparedAndMendedAsDigests(t *testing.T) {
+	onEachSink(t, func(s *site) {
+		s.configure("mask_columns: {public.people: [city, age]}", "mask_key: "+strings.Repeat("k", 32))
+		s.withPeople(5)
+		s.flows()
+		s.verify(0)
+		second := s.Select("SELECT city, age FROM public.people WHERE id = 2")
+		s.sql("UPDATE people SET city = 'city 2', age = 2 WHERE id = 1")
+		stdout, _ := s.Command(3, "verify", rig.Pipeline, "--values")
+		assert.NotContains(s.t, stdout, "city 2")
+		const freshness = "SELECT whole::int FROM _dg_meta.freshness WHERE verified_at IS NOT NULL"
+		assert.Equal(s.t, []string{"0"}, s.Select(freshness))
+		assert.Equal(s.t, [5]int64{5, 0, 0, 1, 1}, s.verify(0, "--repair")["public.people"].counts())
+		assert.Equal(s.t, []string{"1"}, s.Select(freshness))
+		assert.Equal(s.t, second, s.Select("SELECT city, age FROM public.people WHERE _dg_synced_at > (SELECT _dg_synced_at FROM public.people WHERE id = 5)"))
+	})
 }
 
 func TestColumnThatTheConnectorLeavesOutIsNamedAndNotBrought(t *testing.T) {

@@ -38,18 +38,22 @@ func TestEveryTypeIsEqualUntilItsLeastPartChanges(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		capture string
-		sinks   [2][]string
+		// sinks has the settings of DuckDB and of PostgreSQL, in turn.
+		sinks [][]string
 		// lost has the columns in which values were lost before Kafka.
 		lost map[string][]string
 	}{
-		{"pg-types", [2][]string{nil, {"nested: {objects: flatten, arrays: normalize}"}}, map[string][]string{"specials": {"fixed", "free"}}},
-		{"pg-types-text", [2][]string{{"debezium: {binary_handling_mode: base64}"}, {"debezium: {binary_handling_mode: base64}"}}, map[string][]string{"times": {"t6"}}},
+		{"pg-types", [][]string{nil, {"nested: {objects: flatten, arrays: normalize}"}, {"nested: {arrays: native}"}, {"nested: {arrays: native}"}}, map[string][]string{"specials": {"fixed", "free"}}},
+		{"pg-types-text", [][]string{{"debezium: {binary_handling_mode: base64}"}, {"debezium: {binary_handling_mode: base64}"}}, map[string][]string{"times": {"t6"}}},
 	} {
 		t.Run(c.capture, func(t *testing.T) {
 			t.Parallel()
 			c.lost["defaults"] = []string{"tier", "n", "price", "made"}
 			first := newSite(t, rig.New(t, rig.DuckDB), strings.ReplaceAll(c.capture, "-", "_"))
-			sites := []*site{first, {Rig: rig.New(t, rig.Postgres), t: t, db: first.db, dsn: first.dsn}}
+			sites := []*site{first}
+			for i := 1; i < len(c.sinks); i++ {
+				sites = append(sites, &site{Rig: rig.New(t, []rig.Sink{rig.DuckDB, rig.Postgres}[i%2]), t: t, db: first.db, dsn: first.dsn})
+			}
 			first.sql(capture.Load(t, c.capture).Script)
 			for i, s := range sites {
 				settings := append([]string{s.source(), "exclude_tables: [public.no_key]", "on_bad_record: reject"}, c.sinks[i]...)

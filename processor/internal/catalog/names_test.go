@@ -70,11 +70,11 @@ func TestBookkeepingColumns(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy policy.Policy
 		shape  schemas.Shape
-		// want is what the table has besides the two columns that every table has.
+		// want is what the table has besides the three columns that every table has.
 		want []string
 	}{
 		"upsert":      {writing(policy.Upsert), shape(), nil},
-		"soft_delete": {writing(policy.SoftDelete), shape(), list("_dg_deleted")},
+		"soft_delete": {writing(policy.SoftDelete), shape(), list("_dg_deleted", "_dg_deleted_at")},
 		"append":      {writing(policy.Append), shape(), appended},
 		"no key":      {writing(policy.Upsert), keyedBy(shape()), appended},
 		"shards":      {sharded(policy.ModePause), shape(), list("_dg_source")},
@@ -84,7 +84,7 @@ func TestBookkeepingColumns(t *testing.T) {
 			for _, column := range newTable(t, c.policy, c.shape).warehouse[destination] {
 				names = append(names, column.Name)
 			}
-			assert.ElementsMatch(t, append(list("id", "_dg_position", "_dg_unavailable"), c.want...), names)
+			assert.ElementsMatch(t, append(list("id", "_dg_position", "_dg_unavailable", "_dg_synced_at"), c.want...), names)
 		})
 	}
 }

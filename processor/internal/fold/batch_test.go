@@ -129,6 +129,7 @@ func TestBatchEqualsItsRecordsAppliedSingly(t *testing.T) {
 				for offset := range int64(20) {
 					version := random.IntN(2)
 					r := &Record{Event: randomEvent(random, shapes[version]), Offset: offset, Unsure: -uint64(random.IntN(10) / 9)}
+					r.At.Time = offset + 1
 					require.NoError(t, one.Add(bindings[version], r))
 					require.NoError(t, many.Add(bindings[version], r))
 					if one = commit(one, singly); random.IntN(8) == 0 {

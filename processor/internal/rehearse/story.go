@@ -246,7 +246,7 @@ func (v *version) fill(c database.Column) ddl.Fill {
 		return ddl.FilledWithDefault
 	case c.Missing == nil && !v.rewritten() && (v.Fills || c.Default == nil && !c.Computed):
 		return ddl.FilledWithNull
-	case c.Missing == nil && !v.opaque && c.Default == nil && !c.Computed && !defaults(v.statements, c.Name):
+	case c.Missing == nil && !v.opaque && c.Default == nil && !c.Computed && !defaults(v.statements, c.Name) && !computes(v.statements, c.Name):
 		return ddl.FilledWithNull // The rewrite, which clears the catalog's value, was for another column.
 	case c.Missing == nil && !v.opaque && c.Default != nil && !c.Computed && defaults(v.statements, c.Name) && !alters(v.statements, c.Name):
 		return ddl.FilledWithDefault
