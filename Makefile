@@ -2,6 +2,7 @@ GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 # The cloud sinks' clients are most of what is compiled and linked. Their own packages are tested all the same.
 LEAN := -tags nobigquery,nosnowflake
+DEMO := nobigquery,nosnowflake,nopostgres,noaws
 # `make lint` vets all code once. `go test` would do it again for each set of tags.
 BY_PACKAGE := $(GOTESTSUM) --format pkgname -- -vet=off
 BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off
@@ -11,8 +12,9 @@ BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off
 build: ## bin/driftgate
 	go build -o bin/driftgate ./cmd/driftgate
 
-demo: build ## the whole story, with nothing else to install
-	@bin/driftgate demo $(ARGS)
+demo: ## the whole story, with nothing else to install; it builds only what that needs
+	go build -tags $(DEMO) -ldflags "-s -w" -o bin/demo/driftgate ./cmd/driftgate
+	@bin/demo/driftgate demo $(ARGS)
 
 test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
 	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 ./...

@@ -12,8 +12,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/riferrei/srclient"
-
 	"github.com/driftgate/driftgate/schemas"
 )
 
@@ -25,6 +23,10 @@ type Config struct {
 	// Username and Password are for basic authentication, the alternative to BearerToken.
 	Username, Password string
 	BearerToken        string
+	// Authorize, the third alternative, adds credentials to each request. Its errors must hold none.
+	Authorize func(*http.Request) error
+	// Glue says that URL is AWS Glue's endpoint, and that records are in its framing. Authorize must sign for it.
+	Glue bool
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
 	// IDBytes is the size of the id after a record's zero byte: 4 (or 0), or 8 for Apicurio's global ids.
@@ -73,42 +75,7 @@ func New(config Config) (*Client, error) {
 	return &Client{config: config, transport: transport}, nil
 }
 
-// Latest fetches a subject's newest schema, asking the registry each time. It
-// fails with ErrNotFound if there is no such subject.
-func (c *Client) Latest(ctx context.Context, subject string) (*schemas.Schema, error) {
-	schema, err := c.load(ctx, func(s *session) (document, error) { return documentOf(s.api.GetLatestSchema(subject)) })
-	if err != nil {
-		return nil, fmt.Errorf("subject %q: %w", subject, err)
-	}
-	return schema, nil
-}
-
-// Subjects lists the registry's subjects.
-func (c *Client) Subjects(ctx context.Context) ([]string, error) {
-	s, err := c.session(ctx)
-	if err != nil {
-		return nil, err
-	}
-	subjects, err := s.api.GetSubjects()
-	return subjects, classify(err)
-}
-
-// Compatibility returns the level, such as BACKWARD or NONE, that applies to a
-// subject: its own, or else the global one.
-func (c *Client) Compatibility(ctx context.Context, subject string) (string, error) {
-	s, err := c.session(ctx)
-	if err != nil {
-		return "", err
-	}
-	level, err := s.api.GetCompatibilityLevel(subject, true)
-	if errors.Is(err, ErrNotFound) || err == nil && *level == srclient.CompatibilityLevel("") {
-		level, err = s.api.GetGlobalCompatibilityLevel()
-	}
-	if err != nil {
-		return "", fmt.Errorf("the compatibility of subject %q: %w", subject, classify(err))
-	}
-	return level.String(), nil
-}
+func (c *Config) logsIn() bool { return c.Username != "" || c.BearerToken != "" || c.Authorize != nil }
 
 // load fetches a schema and those that it refers to.
 func (c *Client) load(ctx context.Context, fetch func(*session) (document, error)) (*schemas.Schema, error) {

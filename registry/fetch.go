@@ -4,7 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"net/url"
+	"regexp"
 
 	"github.com/riferrei/srclient"
 )
@@ -17,8 +18,10 @@ const (
 
 // document is a schema as the registry holds it.
 type document struct {
-	Text       string               `json:"schema"`
-	Type       string               `json:"schemaType"`
+	Text string `json:"schema"`
+	Type string `json:"schemaType"`
+	// Subject, where the registry tells it, begins with the context that the references are in, as :.team:orders-value does.
+	Subject    string               `json:"subject"`
 	References []srclient.Reference `json:"references"`
 }
 
@@ -36,15 +39,26 @@ func documentOf(schema *srclient.Schema, err error) (document, error) {
 func (s *session) fetch(id schemaID) (document, error) {
 	switch id.kind {
 	case guid:
-		return s.fetchByGUID(id)
+		return s.document(s.client.config.URL + "/schemas/guids/" + id.guidText())
 	case globalID:
 		return s.fetchByGlobalID(id)
+	case glueID:
+		return s.fetchFromGlue(id)
 	}
-	return documentOf(s.api.GetSchema(int(id.number)))
+	if s.client.config.Glue {
+		return document{}, errors.New("it is in Confluent's framing, and the registry is AWS Glue")
+	}
+	address := fmt.Sprintf("%s/schemas/ids/%d", s.client.config.URL, id.number)
+	if id.subject != "" {
+		if d, err := s.document(address + "?subject=" + url.QueryEscape(id.subject)); !errors.Is(err, ErrNotFound) {
+			return d, err
+		}
+	}
+	return s.document(address) // Subjects may be named after records.
 }
 
-func (s *session) fetchByGUID(id schemaID) (d document, err error) {
-	body, err := s.get(s.client.config.URL + "/schemas/guids/" + id.guidText())
+func (s *session) document(address string) (d document, err error) {
+	body, err := s.get(address)
 	if err != nil {
 		return d, err
 	}
@@ -52,14 +66,28 @@ func (s *session) fetchByGUID(id schemaID) (d document, err error) {
 }
 
 // fetchByGlobalID uses Apicurio's own API, since its Confluent-style one counts
-// content ids. Versions 2 and 3 of the server both have this path.
+// content ids.
 func (s *session) fetchByGlobalID(id schemaID) (document, error) {
-	root, _, ok := strings.Cut(s.client.config.URL, "/apis/ccompat/")
+	root, ok := s.client.apicurioAPI()
 	if !ok {
 		return document{}, errors.New("only Apicurio has such ids: set registry.url to its address, ending in /apis/ccompat/v7")
 	}
-	body, err := s.get(fmt.Sprintf("%s/apis/registry/v2/ids/globalIds/%d?dereference=true", root, id.number))
+	body, err := s.get(fmt.Sprintf("%s/ids/globalIds/%d?dereference=true", root, id.number))
 	return document{Text: string(body)}, err
+}
+
+func notAvro(format string) error {
+	return fmt.Errorf("the schema's type is %.20q, and only Avro is read: change the connector's converter", format)
+}
+
+var contextOfSubject = regexp.MustCompile(`^:\.[^:]*:`)
+
+// inContext puts a subject that names no context into the document's.
+func (d document) inContext(subject string) string {
+	if contextOfSubject.MatchString(subject) {
+		return subject
+	}
+	return contextOfSubject.FindString(d.Subject) + subject
 }
 
 type version struct {
@@ -81,14 +109,14 @@ func (w *referenceWalk) visit(d document, depth int) error {
 	case d.Text == "":
 		return &OutageError{Err: errNotRegistry}
 	case d.Type != "" && d.Type != "AVRO":
-		return fmt.Errorf("the schema's type is %.20q, and only Avro is read: change the connector's converter", d.Type)
+		return notAvro(d.Type)
 	case depth > maxReferenceDepth:
 		return fmt.Errorf("the schema's references are nested more than %d deep", maxReferenceDepth)
 	case len(w.finished) > maxReferences || w.size > maxTotalBytes:
 		return fmt.Errorf("the schema refers to more than %d others, or %d MiB of them", maxReferences, maxTotalBytes>>20)
 	}
 	for _, reference := range d.References {
-		if err := w.follow(version{reference.Subject, reference.Version}, depth+1); err != nil {
+		if err := w.follow(version{d.inContext(reference.Subject), reference.Version}, depth+1); err != nil {
 			return err
 		}
 	}
@@ -108,6 +136,7 @@ func (w *referenceWalk) follow(v version, depth int) error {
 	if err != nil {
 		return fmt.Errorf("its reference to subject %q, version %d: %w", v.subject, v.number, err)
 	}
+	d.Subject = v.subject
 	err = w.visit(d, depth)
 	w.finished[v] = true
 	return err

@@ -15,6 +15,8 @@ const (
 	// globalID is Apicurio's id of one version of one artifact.
 	globalID
 	guid
+	// glueID is the UUID of a schema's version in AWS Glue.
+	glueID
 )
 
 // schemaID is what a record's framing names.
@@ -22,6 +24,8 @@ type schemaID struct {
 	kind   idKind
 	number int64
 	guid   [16]byte
+	// subject goes with a contentID. Confluent counts those for each context, and finds that by the subject.
+	subject string
 }
 
 func (id schemaID) guidText() string {
@@ -32,7 +36,7 @@ func (id schemaID) guidText() string {
 // String names the id in errors.
 func (id schemaID) String() string {
 	switch id.kind {
-	case guid:
+	case guid, glueID:
 		return "schema GUID " + id.guidText()
 	case globalID:
 		return fmt.Sprintf("schema with global id %d", id.number)

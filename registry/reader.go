@@ -2,8 +2,11 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
@@ -15,6 +18,7 @@ import (
 type Reader struct {
 	client     *Client
 	key, value recent
+	topic      string
 	known      map[schemaID]*schemas.Schema
 	// wary is set once the client's cache is no longer trusted.
 	wary bool
@@ -22,8 +26,9 @@ type Reader struct {
 
 // recent is the last schema of keys or of values, and what announced it.
 type recent struct {
-	side *side
-	id   schemaID
+	side    *side
+	subject string
+	id      schemaID
 	// opening is a Connect JSON record up to its payload.
 	opening []byte
 	schema  *schemas.Schema
@@ -37,7 +42,14 @@ func (c *Client) Reader() *Reader {
 // Refresh makes the reader ask the registry again for each id, in case that was wiped and has given the id away.
 func (r *Reader) Refresh() {
 	clear(r.known)
-	r.key, r.value, r.wary = recent{side: &keySide}, recent{side: &valueSide}, true
+	r.key, r.value, r.wary = recent{side: &keySide, subject: r.key.subject}, recent{side: &valueSide, subject: r.value.subject}, true
+}
+
+// SetTopic says where the next records are from. A registry with contexts needs that to tell which schema an id means.
+func (r *Reader) SetTopic(topic string) {
+	if topic != r.topic {
+		r.topic, r.key, r.value = topic, recent{side: &keySide, subject: topic + "-key"}, recent{side: &valueSide, subject: topic + "-value"}
+	}
 }
 
 // Last names the id of the key or value that was last resolved, with a digest
@@ -80,22 +92,62 @@ func (r *Reader) Resolve(ctx context.Context, data []byte, isKey bool, header fu
 	if body = data; id.kind == noID {
 		id, body = idFromPrefix(data, r.client.config.IDBytes)
 	}
-	if id.kind == noID {
+	switch {
+	case id.kind != noID:
+	case !isGlue(data):
 		return r.resolveJSON(data, last)
+	case !r.client.config.Glue:
+		return nil, nil, errGlueUnset
+	default:
+		if id, body, err = splitGlue(data); err != nil {
+			return nil, nil, err
+		}
 	}
 	if id != last.id {
-		if schema = r.known[id]; schema == nil {
-			if r.wary {
-				r.client.fetched.forget(id)
-			}
-			if schema, err = r.client.schema(ctx, id); err != nil {
-				return nil, nil, err
-			}
-			r.known[id] = schema
+		if schema, err = r.lookUp(ctx, id, last.subject); err != nil {
+			return nil, nil, err
 		}
 		last.id, last.opening, last.schema = id, last.opening[:0], schema
 	}
 	return last.schema, body, nil
+}
+
+func (r *Reader) lookUp(ctx context.Context, id schemaID, subject string) (*schemas.Schema, error) {
+	if id.kind == contentID {
+		id.subject = subject
+	}
+	if schema := r.known[id]; schema != nil {
+		return schema, nil
+	}
+	if r.wary {
+		r.client.fetched.forget(id)
+	}
+	schema, err := r.client.schema(ctx, id)
+	if errors.Is(err, ErrNotFound) && id.subject != "" && r.client.config.logsIn() {
+		err = cmp.Or(r.checkRights(ctx, id), err)
+	}
+	if err == nil {
+		r.known[id] = schema
+	}
+	return schema, err
+}
+
+// checkRights fails unless the registry shows some schema of the topic's. Karapace says of one that a user may not read that it does not exist.
+func (r *Reader) checkRights(ctx context.Context, missing schemaID) error {
+	s, err := r.client.session(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = s.latest(missing.subject)
+	for id := range r.known {
+		if err != nil && id.subject == missing.subject {
+			_, err = s.fetch(id)
+		}
+	}
+	if err != nil {
+		return &OutageError{Err: fmt.Errorf("it shows neither %s nor the subject %q; let this user read that subject or, if it is gone, restore it", missing, missing.subject)}
+	}
+	return nil
 }
 
 func (r *Reader) resolveJSON(data []byte, last *recent) (*schemas.Schema, []byte, error) {

@@ -51,6 +51,10 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.SetBasicAuth(config.Username, config.Password)
 	} else if config.BearerToken != "" {
 		request.Header.Set("Authorization", "Bearer "+config.BearerToken)
+	} else if config.Authorize != nil {
+		if err := config.Authorize(request); err != nil {
+			return nil, &OutageError{Err: err}
+		}
 	}
 	response, err := s.client.transport.RoundTrip(request)
 	if err != nil {
@@ -61,6 +65,12 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, outage(request, err)
 	}
+	switch format := response.Header.Get("X-Registry-ArtifactType"); {
+	case s.client.config.Glue && response.StatusCode != http.StatusOK:
+		return nil, judgeGlue(request, response.StatusCode, body)
+	case format != "" && format != "AVRO": // Apicurio's own API gives the bare schema, which need not be JSON.
+		return nil, notAvro(format)
+	}
 	if err := judge(request, response.StatusCode, body); err != nil {
 		return nil, err
 	}
@@ -70,7 +80,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func outage(request *http.Request, cause error) error {
-	return &OutageError{Err: fmt.Errorf("GET %s: %w", request.URL, cause)}
+	return &OutageError{Err: fmt.Errorf("%s %s: %w", request.Method, request.URL, cause)}
 }
 
 var errNotRegistry = errors.New("the answer is not a schema registry's: check registry.url")
@@ -117,7 +127,15 @@ func classify(err error) error {
 
 // get reads an address that srclient has no method for.
 func (s *session) get(address string) ([]byte, error) {
-	response, err := s.http.Get(address)
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.do(request)
+}
+
+func (s *session) do(request *http.Request) ([]byte, error) {
+	response, err := s.http.Do(request)
 	if err != nil {
 		return nil, classify(err)
 	}

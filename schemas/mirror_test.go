@@ -60,6 +60,7 @@ func TestInternalConstantsHaveThePublicValues(t *testing.T) {
 	})
 	assertSameValues(t, map[PositionKind]debezium.PositionKind{
 		PostgresPosition:  debezium.PostgresPosition,
+		OraclePosition:    debezium.OraclePosition,
 		BinlogPosition:    debezium.BinlogPosition,
 		SQLServerPosition: debezium.SQLServerPosition,
 	})

@@ -21,6 +21,8 @@ const (
 	SQLServerPosition PositionKind = 3
 	// ClockPosition is {commit time, Kafka timestamp, 0} in microseconds, for a source that gives no other.
 	ClockPosition PositionKind = 4
+	// OraclePosition is {commit SCN, SCN, 0}. A snapshot's row is {SCN, 0, 0}.
+	OraclePosition PositionKind = 5
 )
 
 // Position is a place in the source's commit order.

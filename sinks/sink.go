@@ -118,6 +118,12 @@ type Metered interface {
 	Metered() bool
 }
 
+// Biller is a sink whose warehouse bills by the bytes that statements read.
+type Biller interface {
+	// BytesBilled is the sum since the sink was opened. It does no I/O.
+	BytesBilled() int64
+}
+
 // Querier is a sink that runs an operator's SQL.
 type Querier interface {
 	// Query runs one statement. Unless write is set, it changes nothing.

@@ -191,7 +191,7 @@ func TestSlackKeepsWithinItsLimits(t *testing.T) {
 		long := strings.Repeat("é<", 2000)
 		group = append(group, Alert{Event: Pause, Pipeline: "p", Table: fmt.Sprint("t", i), Summary: long, Command: "driftgate " + long})
 	}
-	message := slackMessageOf(group)
+	message := slackMessageOf(group, slackAlerts)
 	assert.Len(t, message.Blocks, slackAlerts+1)
 	assert.True(t, strings.HasPrefix(message.Text, "40 alerts."))
 	assert.NotContains(t, message.Text, "<")

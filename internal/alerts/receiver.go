@@ -70,7 +70,7 @@ func (r *refusal) Error() string {
 func (r receiver) send(ctx context.Context, group []Alert) error {
 	body, err := json.Marshal(Request{formatVersion, group[0].Pipeline, group})
 	if r.Type == "slack" {
-		body, err = json.Marshal(slackMessageOf(group))
+		body, err = slackBody(group)
 	}
 	if err != nil {
 		return fmt.Errorf("encode the alerts: %w", err)

@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,10 @@ const (
 	slackChanges = 10
 	// slackTextBytes is under the 3,000 characters of a block's text.
 	slackTextBytes = 2900
+	// slackNoticeBytes is more than a notification shows.
+	slackNoticeBytes = 400
+	// slackMessageBytes is under the size from which Slack refuses a whole message.
+	slackMessageBytes = 12_000
 )
 
 // slackMessage has names only in rich text elements, which Slack never reads as
@@ -46,17 +51,26 @@ var (
 	}
 )
 
-func slackMessageOf(group []Alert) slackMessage {
+// slackBody shows as many alerts in full as fit.
+func slackBody(group []Alert) (body []byte, err error) {
+	for full := min(len(group), slackAlerts); ; full-- {
+		if body, err = json.Marshal(slackMessageOf(group, full)); len(body) <= slackMessageBytes || full == 0 {
+			return body, err
+		}
+	}
+}
+
+func slackMessageOf(group []Alert, full int) slackMessage {
 	text := headline(group[0]) + ": " + group[0].Summary
 	if len(group) > 1 {
 		text = fmt.Sprintf("%d alerts. %s", len(group), text)
 	}
-	message := slackMessage{Text: slackEscaper.Replace(clip(text))}
-	for _, a := range group[:min(len(group), slackAlerts)] {
+	message := slackMessage{Text: slackEscaper.Replace(clip(text, slackNoticeBytes))}
+	for _, a := range group[:full] {
 		message.Blocks = append(message.Blocks, slackAlert(a))
 	}
-	if len(group) > slackAlerts {
-		message.Blocks = append(message.Blocks, slackRest(group[slackAlerts:]))
+	if len(group) > full {
+		message.Blocks = append(message.Blocks, slackRest(group[full:]))
 	}
 	return message
 }
@@ -97,7 +111,7 @@ func slackRest(rest []Alert) slackBlock {
 		names = append(names, fmt.Sprintf("%s (%s)", cmp.Or(a.Table, a.Pipeline), a.Event))
 	}
 	return slackBlock{Type: "rich_text", Elements: []slackBlock{
-		section(run(fmt.Sprintf("And %d more: ", len(rest)), slackStyle{Bold: true}), run(strings.Join(slices.Compact(names), ", "), slackStyle{})),
+		section(run(fmt.Sprintf("And %d more: ", len(rest)), slackStyle{Bold: true}), run(clip(strings.Join(slices.Compact(names), ", "), slackTextBytes/3), slackStyle{})),
 		code(showCommand(rest[0])),
 	}}
 }
@@ -105,7 +119,7 @@ func slackRest(rest []Alert) slackBlock {
 func showCommand(a Alert) string { return "driftgate pipeline show " + control.Quote(a.Pipeline) }
 
 func run(text string, style slackStyle) slackBlock {
-	return slackBlock{Type: "text", Text: clip(text), Style: style}
+	return slackBlock{Type: "text", Text: clip(text, slackTextBytes), Style: style}
 }
 
 func section(runs ...slackBlock) slackBlock {
@@ -116,9 +130,9 @@ func code(text string) slackBlock {
 	return slackBlock{Type: "rich_text_preformatted", Elements: []slackBlock{run(text, slackStyle{})}}
 }
 
-func clip(text string) string {
-	if len(text) <= slackTextBytes {
+func clip(text string, most int) string {
+	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(text[:slackTextBytes], "") + "…"
+	return strings.ToValidUTF8(text[:most], "") + "…"
 }

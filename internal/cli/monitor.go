@@ -190,6 +190,9 @@ func notesOn(s status.Pipeline) (notes []string) {
 	for _, silence := range s.Silences {
 		add(silence)
 	}
+	if s.Throttled {
+		add("Kafka is throttling it; to read faster, raise its quota")
+	}
 	if verified := s.Verified(); verified != "" {
 		add(verified)
 	}

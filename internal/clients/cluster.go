@@ -88,7 +88,9 @@ func (k *Cluster) Options() []kgo.Opt { return k.options }
 func (k *Cluster) Reader() *kafka.Reader { return k.reader }
 
 // Ping fails, with the cause, if no broker answers.
-func (k *Cluster) Ping(ctx context.Context) error { return k.client.Ping(ctx) }
+func (k *Cluster) Ping(ctx context.Context) error {
+	return k.config.Kafka.ExplainLogin(k.client.Ping(ctx))
+}
 
 // Group describes a pipeline's consumer group, and its lag in the topics that it reads.
 func (k *Cluster) Group(ctx context.Context, p *config.Pipeline) (kafka.GroupStatus, error) {

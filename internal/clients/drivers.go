@@ -26,6 +26,9 @@ var drivers = map[string]driver{}
 func HasSink(sinkType string) bool { return drivers[sinkType].open != nil }
 
 func driverOf(p *config.Pipeline) (driver, error) {
+	if p.Sink.Type == config.NoSink {
+		return driver{}, fmt.Errorf("pipeline %s has no sink, since a program of your own runs it; keep it in a configuration of its own, for monitor, events and pipeline", p.Name)
+	}
 	if !HasSink(p.Sink.Type) {
 		return driver{}, fmt.Errorf("pipeline %s: this build has no %s sink; use one made with CGO_ENABLED=1 and no build tags", p.Name, p.Sink.Type)
 	}

@@ -18,8 +18,8 @@ func NewRegistry(c *config.Config) (*registry.Client, error) {
 	}
 	r := c.Registry
 	client, err := registry.New(registry.Config{
-		URL: r.URL, Username: r.Auth.Username, Password: string(r.Auth.Password), BearerToken: string(r.Auth.Token),
-		TLS: settings, IDBytes: r.IDBytes,
+		URL: r.URL, Username: r.Auth.Username, Password: string(r.Auth.Password), Authorize: r.Authorizer(),
+		TLS: settings, IDBytes: r.IDBytes, Glue: r.GlueRegion != "",
 	})
 	if err != nil {
 		return nil, fmt.Errorf("set up the registry's client: %w", err)

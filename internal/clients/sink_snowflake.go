@@ -26,6 +26,7 @@ func init() {
 			return snowflake.Open(snowflake.Config{
 				DSN: string(s.DSN), Account: s.Account, User: s.User, Database: s.Database, Warehouse: s.Warehouse, Role: s.Role,
 				PrivateKey: string(s.PrivateKey), Passphrase: string(s.Passphrase), Token: string(s.Token), Password: string(s.Password),
+				Transient: s.Transient, ExemptFrom: s.ExemptFrom, BookkeepingSchema: s.BookkeepingSchema,
 			})
 		},
 	}

@@ -34,6 +34,7 @@ type Kafka struct {
 	Brokers        []string      `yaml:"brokers" required:"true" doc:"Seed brokers, each as HOST:PORT."`
 	TLS            *TLS          `yaml:"tls" doc:"true, or the files to use, turns TLS on."`
 	SASL           *SASL         `yaml:"sasl" doc:"How to log in."`
+	Rack           string        `yaml:"rack" doc:"This member's rack or zone, to read from a replica in the same one."`
 	SessionTimeout time.Duration `yaml:"session_timeout" doc:"How long a silent member keeps its tables."`
 }
 
@@ -46,32 +47,13 @@ type TLS struct {
 	InsecureSkipVerify bool   `yaml:"insecure_skip_verify" doc:"Accept any certificate."`
 }
 
-// SASL holds Kafka credentials.
-type SASL struct {
-	Mechanism    string   `yaml:"mechanism" required:"true" enum:"plain,scram-sha-256,scram-sha-512,oauthbearer" doc:"The SASL mechanism."`
-	Username     string   `yaml:"username" doc:"For plain and scram."`
-	Password     Secret   `yaml:"password" doc:"For plain and scram."`
-	Token        Secret   `yaml:"token" doc:"For oauthbearer: a fixed token."`
-	TokenFile    string   `yaml:"token_file" path:"true" doc:"For oauthbearer: a file that is read at each login."`
-	TokenURL     string   `yaml:"token_url" doc:"For oauthbearer: the endpoint of the client-credentials grant."`
-	ClientID     string   `yaml:"client_id" doc:"For token_url."`
-	ClientSecret Secret   `yaml:"client_secret" doc:"For token_url."`
-	Scopes       []string `yaml:"scopes" doc:"For token_url."`
-}
-
 // Registry says how to reach the schema registry.
 type Registry struct {
-	URL     string `yaml:"url" required:"true" doc:"The base of the Confluent-compatible API."`
-	Auth    Auth   `yaml:"auth" doc:"A username and password, or a bearer token."`
-	TLS     *TLS   `yaml:"tls" doc:"Certificates for an https URL."`
-	IDBytes int    `yaml:"id_bytes" doc:"The size of the schema id before each record: 4 (default), or 8 for Apicurio 2's own framing."`
-}
-
-// Auth holds the registry's credentials.
-type Auth struct {
-	Username string `yaml:"username" doc:"For basic authentication."`
-	Password Secret `yaml:"password" doc:"For basic authentication."`
-	Token    Secret `yaml:"token" doc:"A bearer token."`
+	URL        string `yaml:"url" doc:"The base of the Confluent-compatible API. With glue_region, another endpoint than that region's."`
+	GlueRegion string `yaml:"glue_region" doc:"The AWS region, for records in Glue's framing. Credentials come by the usual AWS chain."`
+	Auth       Auth   `yaml:"auth" doc:"A username and password, or the way to a bearer token."`
+	TLS        *TLS   `yaml:"tls" doc:"Certificates for an https URL."`
+	IDBytes    int    `yaml:"id_bytes" doc:"The size of the schema id before each record: 4 (default), or 8 for Apicurio 2's own framing."`
 }
 
 // Alert is one receiver of alerts.

@@ -1,33 +1,45 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Sink names a warehouse.
 type Sink struct {
-	Type string `yaml:"type" required:"true" enum:"duckdb,postgres,snowflake,bigquery" doc:"The kind of warehouse."`
+	Type string `yaml:"type" required:"true" enum:"duckdb,postgres,snowflake,bigquery,none" doc:"The kind of warehouse; none for a pipeline that your own program runs."`
 	Path string `yaml:"path" path:"true" doc:"For duckdb: the database file."`
 	DSN  Secret `yaml:"dsn" doc:"For postgres: a connection URL or key=value string. For snowflake: the driver's own form, instead of the other keys."`
 
-	Account    string `yaml:"account" doc:"For snowflake: the account identifier, such as myorg-myaccount."`
-	User       string `yaml:"user" doc:"For snowflake: who logs in."`
-	Database   string `yaml:"database" doc:"For snowflake: the database of the destinations and the bookkeeping."`
-	Warehouse  string `yaml:"warehouse" doc:"For snowflake: the virtual warehouse. Default: the user's."`
-	Role       string `yaml:"role" doc:"For snowflake: the role. Default: the user's."`
-	PrivateKey Secret `yaml:"private_key" doc:"For snowflake: an RSA key in PEM, usually given as ${file:PATH}."`
-	Passphrase Secret `yaml:"passphrase" doc:"For snowflake: opens an encrypted private_key."`
-	Token      Secret `yaml:"token" doc:"For snowflake: a programmatic access token."`
-	Password   Secret `yaml:"password" doc:"For snowflake: the user's password."`
+	Account           string   `yaml:"account" doc:"For snowflake: the account identifier, such as myorg-myaccount."`
+	User              string   `yaml:"user" doc:"For snowflake: who logs in."`
+	Database          string   `yaml:"database" doc:"For snowflake: the database of the destinations and the bookkeeping."`
+	Warehouse         string   `yaml:"warehouse" doc:"For snowflake: the virtual warehouse. Default: the user's."`
+	Role              string   `yaml:"role" doc:"For snowflake: the role. Default: the user's."`
+	PrivateKey        Secret   `yaml:"private_key" doc:"For snowflake: an RSA key in PEM, usually given as ${file:PATH}."`
+	Passphrase        Secret   `yaml:"passphrase" doc:"For snowflake: opens an encrypted private_key."`
+	Token             Secret   `yaml:"token" doc:"For snowflake: a programmatic access token."`
+	Password          Secret   `yaml:"password" doc:"For snowflake: a person's password. No service user may have one."`
+	Transient         bool     `yaml:"transient" doc:"For snowflake: create destinations as transient tables, which have no Fail-safe to pay for."`
+	ExemptFrom        []string `yaml:"exempt_from" doc:"For snowflake: the masking policies that show this role the stored values."`
+	BookkeepingSchema string   `yaml:"bookkeeping_schema" doc:"For snowflake and bigquery: a schema of this pipeline's own, so that it never waits for another. Default: _dg_meta."`
 
 	Project         string `yaml:"project" doc:"For bigquery: the project that holds the datasets and pays for the jobs."`
 	Location        string `yaml:"location" doc:"For bigquery: where the datasets are. Default: US."`
 	CredentialsFile string `yaml:"credentials_file" path:"true" doc:"For bigquery: a service account's key. Default: Application Default Credentials."`
+	MaxBytesBilled  Bytes  `yaml:"max_bytes_billed" doc:"For bigquery: the most that one job may be billed for, as 10GiB. Default: no limit."`
 	Endpoint        string `yaml:"endpoint" doc:"For bigquery: another base URL for the API. With http://, as for an emulator, no credential is sent."`
 }
+
+// NoSink is the type of a pipeline whose gate is in a program of the user's. Commands can steer it, and no daemon runs it.
+const NoSink = "none"
 
 // billedFlushInterval is the default where each batch costs money and counts against quotas.
 const billedFlushInterval = 5 * time.Minute
@@ -37,19 +49,37 @@ var sinkTypes = map[string]struct {
 	required, optional []string
 	flushInterval      time.Duration
 }{
+	NoSink:     {},
 	"duckdb":   {required: []string{"path"}},
 	"postgres": {required: []string{"dsn"}},
 	"snowflake": {
 		required:      []string{"account", "user", "database"},
-		optional:      []string{"warehouse", "role", "private_key", "passphrase", "token", "password", "dsn"},
+		optional:      []string{"warehouse", "role", "private_key", "passphrase", "token", "password", "dsn", "transient", "exempt_from", "bookkeeping_schema"},
 		flushInterval: billedFlushInterval,
 	},
 	"bigquery": {
 		required:      []string{"project"},
-		optional:      []string{"location", "credentials_file", "endpoint"},
+		optional:      []string{"location", "credentials_file", "endpoint", "max_bytes_billed", "bookkeeping_schema"},
 		flushInterval: billedFlushInterval,
 	},
 }
+
+// Bytes is a size, which may have a unit.
+type Bytes int64
+
+// UnmarshalText reads one such as 500MB or 10GiB.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if *b = Bytes(size); err != nil || *b < 0 {
+		return fmt.Errorf("%q is no size; write one such as 10GiB", text)
+	}
+	return nil
+}
+
+// leastBilled leaves room for BigQuery's 10 MB for each table of each statement.
+const leastBilled = 100 << 20
+
+var plainName = regexp.MustCompile(`^([A-Za-z_]\w{0,199})?$`)
 
 func (v *validator) sink(at []string, s Sink) {
 	kind, known := sinkTypes[s.Type]
@@ -59,7 +89,7 @@ func (v *validator) sink(at []string, s Sink) {
 	given, subject := v.givenKeys(at, s), "a "+s.Type+" sink"
 	switch {
 	case s.Type == "snowflake" && slices.Contains(given, "dsn"):
-		kind.required, kind.optional, subject = []string{"dsn"}, nil, subject+" with a dsn"
+		kind.required, kind.optional, subject = []string{"dsn"}, []string{"transient", "exempt_from", "bookkeeping_schema"}, subject+" with a dsn"
 	case s.Type == "snowflake":
 		credentials := slices.DeleteFunc([]string{"private_key", "token", "password"}, func(key string) bool { return !slices.Contains(given, key) })
 		v.check(len(credentials) == 1, at, "a snowflake sink needs exactly one of private_key, token and password")
@@ -69,12 +99,14 @@ func (v *validator) sink(at []string, s Sink) {
 		v.check(s.CredentialsFile == "" || !strings.HasPrefix(s.Endpoint, "http://"), under(at, "endpoint"),
 			"no credential is sent over http://; use https://, or remove credentials_file")
 	}
+	v.check(plainName.MatchString(s.BookkeepingSchema), under(at, "bookkeeping_schema"), "use letters, digits and '_', and no digit first")
+	v.check(s.MaxBytesBilled == 0 || s.MaxBytesBilled >= leastBilled, under(at, "max_bytes_billed"), "a batch may need 100MiB however small it is; give that or more, as in 10GiB")
 	for _, key := range kind.required {
 		v.check(slices.Contains(given, key), under(at, key), "%s needs its %s", subject, key)
 	}
 	taken := slices.Concat(kind.required, kind.optional)
 	for _, key := range given {
-		v.check(slices.Contains(taken, key), under(at, key), "%s takes no %s, only %s", subject, key, strings.Join(taken, ", "))
+		v.check(slices.Contains(taken, key), under(at, key), "%s takes no %s, only %s", subject, key, cmp.Or(strings.Join(taken, ", "), "its type"))
 	}
 }
 

@@ -11,7 +11,10 @@ import (
 	"github.com/driftgate/driftgate/processor/policy"
 )
 
-var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+var (
+	topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+)
 
 // validator checks what the type of a single value cannot.
 type validator struct {
@@ -69,31 +72,17 @@ func (v *validator) tls(at []string, t *TLS) {
 	v.check(t == nil || (t.CertFile == "") == (t.KeyFile == ""), at, "give both cert_file and key_file, or neither")
 }
 
-func (v *validator) sasl(at []string, s *SASL) {
-	if s == nil {
-		return
-	}
-	tokens := slices.DeleteFunc([]string{string(s.Token), s.TokenFile, s.TokenURL}, func(t string) bool { return t == "" })
-	if s.Mechanism != "oauthbearer" {
-		v.check(s.Username != "" && s.Password != "" && len(tokens) == 0, at, "%s needs a username and a password, and no token", s.Mechanism)
-		return
-	}
-	v.check(len(tokens) == 1, at, "oauthbearer needs exactly one of token, token_file and token_url")
-	if s.TokenURL != "" {
-		v.url(under(at, "token_url"), s.TokenURL)
-		v.check(s.ClientID != "" && s.ClientSecret != "", at, "token_url needs client_id and client_secret")
-	}
-}
-
 func (v *validator) registry(r Registry) {
 	if r.URL != "" {
 		v.url([]string{"registry", "url"}, r.URL)
 	}
 	v.tls([]string{"registry", "tls"}, r.TLS)
 	v.check(r.IDBytes == 4 || r.IDBytes == 8, []string{"registry", "id_bytes"}, "an id has 4 or 8 bytes, not %d", r.IDBytes)
-	auth := []string{"registry", "auth"}
-	v.check((r.Auth.Username == "") == (r.Auth.Password == ""), auth, "give both username and password, or neither")
-	v.check(r.Auth.Token == "" || r.Auth.Username == "", auth, "give a token or a username, not both")
+	v.auth([]string{"registry", "auth"}, r.Auth)
+	_, given := v.lines[pathKey([]string{"registry"})]
+	v.check(!given || r.URL+r.GlueRegion != "", []string{"registry"}, "give its url, or for AWS Glue its glue_region")
+	v.check(r.GlueRegion == "" || awsRegion.MatchString(r.GlueRegion), []string{"registry", "glue_region"}, "%q is no region; write one such as eu-west-1", r.GlueRegion)
+	v.check(r.GlueRegion == "" || r.Auth.Username == "" && r.Auth.sources() == 0, []string{"registry", "auth"}, "AWS Glue takes AWS credentials, and no auth")
 }
 
 func (v *validator) pipeline(c *Config, i int) {

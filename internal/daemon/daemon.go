@@ -159,7 +159,7 @@ func (d *Daemon) watchControl(ctx context.Context) {
 			continue
 		}
 		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
-		err := d.Control().Sync(attempt)
+		err := d.config.Kafka.ExplainLogin(d.Control().Sync(attempt))
 		cancel()
 		if err != nil && ctx.Err() == nil && d.unreadable.Swap(new(err.Error())) == nil {
 			d.options.Logger.Warn("waiting for the control topic", "error", err)

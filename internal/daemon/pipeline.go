@@ -52,6 +52,9 @@ func (p *pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if biller, ok := sink.(sinks.Biller); ok {
+		p.daemon.metrics.CountBilled(p.config.Name, biller)
+	}
 	deadLetters, err := p.daemon.cluster.DeadLetters(p.config)
 	if err != nil {
 		return err
@@ -104,7 +107,7 @@ func (p *pipeline) newSubscriber(gate *processor.Gate) (*kafka.Subscriber, error
 		SessionTimeout: d.config.Kafka.SessionTimeout, FlushInterval: c.FlushInterval, BatchBytes: p.sinkTraits.BatchBytes,
 		// A second member would have a file of its own, and each would get half of the tables.
 		Undivided: p.sinkTraits.IsFile,
-		OnOutage:  func(err error) { gate.ReportOutage("broker", err) },
+		OnOutage:  func(err error) { gate.ReportOutage("broker", d.config.Kafka.ExplainLogin(err)) },
 		Logger:    p.log,
 	})
 }

@@ -23,7 +23,7 @@ import (
 func (d *doctor) checkBrokers(ctx context.Context) {
 	metadata, err := ask(ctx, func(ctx context.Context) (kadm.Metadata, error) {
 		if err := d.client.Ping(ctx); err != nil { // unlike a request, it fails with the cause
-			return kadm.Metadata{}, err
+			return kadm.Metadata{}, d.config.Kafka.ExplainLogin(err)
 		}
 		return d.admin.Metadata(kadm.WithAuthorizedOps(ctx))
 	})
@@ -99,7 +99,7 @@ func (d *doctor) checkGroup(ctx context.Context, p *config.Pipeline) {
 		d.add(Error, "group", fmt.Sprintf("cannot describe the group %s: %s", p.Group, oneLine(err)), "grant Read on the group")
 	case lacks(group.AuthorizedOperations, kadm.OpRead):
 		d.add(Error, "group", "this user may not join the group "+p.Group, "grant Read on the group")
-	case len(others) > 0 && !strings.Contains(group.Protocol, "driftgate"):
+	case len(others) > 0 && p.Sink.Type != config.NoSink && !strings.Contains(group.Protocol, "driftgate"):
 		d.add(Error, "group", "another program's consumers are in the group "+p.Group,
 			"give the pipeline a group of its own; `start_from: group:"+p.Group+"` takes over their offsets", others...)
 	default:

@@ -97,6 +97,7 @@ func (def definition) unsent(t table) (columns []string) {
 
 func (d *doctor) readDDL(ctx context.Context, topic string) (definitions, error) {
 	defined, reader := definitions{}, d.registry.Reader()
+	reader.SetTopic(topic)
 	plans := map[[2]*schemas.Schema]*schemas.Plan{}
 	err := d.reader.Read(ctx, topic, map[int32]int64{}, func(r sources.Record) error {
 		key, value, err := framing.Split(ctx, reader, &r, framing.HasIDs(r.Headers))

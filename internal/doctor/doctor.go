@@ -114,7 +114,9 @@ func (d *doctor) checkPipeline(ctx context.Context, p *config.Pipeline) {
 		d.checkHeartbeats(ctx, p, tables)
 	}
 	d.checkLosses(ctx, tables, d.checkSource(ctx, p, topics))
-	d.checkSink(ctx, p, tables)
+	if p.Sink.Type != config.NoSink {
+		d.checkSink(ctx, p, tables)
+	}
 }
 
 func (d *doctor) add(level Level, check, summary, fix string, objects ...string) {

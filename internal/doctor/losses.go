@@ -78,6 +78,14 @@ var losses = []loss{
 		open:    ofKind(schemas.Bits),
 	},
 	{
+		level: Warning, check: "datetime2_range", source: schemas.SQLServerPosition,
+		summary: "unless the connector sends them as text, these columns hold only the years 1677 to 2262, and 9999-12-31 wraps around or fails",
+		fix:     "set the connector's time.precision.mode=isostring, if it is not set",
+		open: func(t table, c schemas.Column) bool {
+			return t.source == schemas.SQLServerPosition && c.Type.Kind == schemas.Timestamp && c.Type.Scale > 6
+		},
+	},
+	{
 		level: Note, check: "zero_dates", source: schemas.BinlogPosition,
 		summary: "MySQL's 0000-00-00 in these columns reaches Kafka as NULL, or as 1970",
 		fix:     "if it occurs, replace it at the source, and set sql_mode NO_ZERO_DATE",
@@ -115,6 +123,10 @@ func (d *doctor) checkLosses(ctx context.Context, tables []table, examined bool)
 	if !examined && slices.ContainsFunc(tables, func(t table) bool { return t.source == schemas.PostgresPosition }) {
 		d.add(Note, "unsent_columns", "no record shows a PostgreSQL column that the connector excludes, or whose type it does not know, such as a composite or a multirange",
 			"if you have such types, set the connector's include.unknown.datatypes=true; "+snapshotAfterwards)
+	}
+	if slices.ContainsFunc(tables, func(t table) bool { return t.source == schemas.SQLServerPosition }) {
+		d.add(Warning, "capture_instances", "SQL Server hides an ALTER until the table has a new capture instance: an added column is not sent, and a dropped one is sent as NULL, over the stored values",
+			"have each migration call sys.sp_cdc_enable_table with a new @capture_instance")
 	}
 	d.checkPartitions(tables)
 	d.checkDDL(ctx, tables)

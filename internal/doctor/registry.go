@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,11 @@ func (d *doctor) checkRegistry(ctx context.Context) {
 		return
 	}
 	subjects, err := ask(ctx, d.registry.Subjects)
+	if errors.Is(err, errors.ErrUnsupported) {
+		d.add(Note, "registry", "AWS Glue is tried only with each topic's latest record, and its compatibility is not checked",
+			"set the converter's compatibility=NONE, since any other level stops Debezium at a breaking change")
+		return
+	}
 	if err != nil {
 		d.add(Error, "registry", "cannot list the subjects: "+oneLine(err),
 			"check registry.url, registry.auth and registry.tls; Apicurio's URL ends in /apis/ccompat/v7")

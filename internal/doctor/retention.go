@@ -3,12 +3,14 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // weekend is how long a pause may go unnoticed.
@@ -124,7 +126,11 @@ func (d *doctor) checkCreation(ctx context.Context, check, name, fix string) {
 	answers, err := ask(ctx, func(ctx context.Context) (kadm.CreateTopicResponses, error) {
 		return d.admin.ValidateCreateTopics(ctx, 1, -1, map[string]*string{"retention.ms": new("-1")}, name)
 	})
-	if err = cmp.Or(err, answers.Error()); err != nil {
+	if err = cmp.Or(err, answers.Error()); errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig) {
+		d.add(Warning, check, fmt.Sprintf("the brokers refuse to keep %s for ever, so it will be created with 90 days or else 7: %s", name, oneLine(err)),
+			"keep a member running, and replay dead letters within that time; or "+fix)
+		return
+	} else if err != nil {
 		d.add(Error, check, fmt.Sprintf("%s is missing or hidden, and cannot be created: %s", name, oneLine(err)), fix)
 		return
 	}

@@ -44,7 +44,7 @@ type table struct {
 
 // checkSchemas decodes a recent record of each topic, as `run` would, and returns the tables that it could make out.
 func (d *doctor) checkSchemas(ctx context.Context, p *config.Pipeline, topics []string) (tables []table) {
-	if len(topics) == 0 || d.subjects == nil && d.config.Registry.URL != "" {
+	if len(topics) == 0 || d.subjects == nil && d.config.Registry.URL != "" && d.config.Registry.GlueRegion == "" {
 		return nil
 	}
 	samples, err := ask(ctx, func(ctx context.Context) (map[string]*kgo.Record, error) { return d.sample(ctx, topics) })
@@ -147,5 +147,7 @@ func (d *doctor) resolve(ctx context.Context, topic string, sample *kgo.Record) 
 	for _, h := range sample.Headers {
 		record.Headers = append(record.Headers, sources.Header(h))
 	}
-	return framing.Split(ctx, d.registry.Reader(), record, framing.HasIDs(record.Headers))
+	reader := d.registry.Reader()
+	reader.SetTopic(topic)
+	return framing.Split(ctx, reader, record, framing.HasIDs(record.Headers))
 }

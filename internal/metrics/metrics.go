@@ -15,6 +15,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
 )
 
 const prefix = "driftgate_"
@@ -63,6 +64,13 @@ func New(member string, pipelines []string, snapshot func() []Pipeline) *Metrics
 		}
 	}
 	return m
+}
+
+// CountBilled reports a pipeline's billed bytes from now on. It may be called once for each.
+func (m *Metrics) CountBilled(pipeline string, sink sinks.Biller) {
+	m.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: prefix + "warehouse_billed_bytes_total", Help: "Bytes that the warehouse has billed for.", ConstLabels: prometheus.Labels{"pipeline": pipeline},
+	}, func() float64 { return float64(sink.BytesBilled()) }))
 }
 
 // factory makes metrics whose first label is the pipeline.

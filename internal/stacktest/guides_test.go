@@ -81,7 +81,7 @@ func checkModel(sh *shell) {
 	sh.expect(driftgate+"verify raw --repair", "…1 mended…")
 	equalsFullRefresh("1")
 
-	sh.expect(driftgate+"table rebuild raw public.orders && "+catchUp, "…")
+	sh.expect(driftgate+"table rebuild raw public.orders --force && "+catchUp+" && "+driftgate+"verify raw", "…1 equal…")
 	equalsFullRefresh("3")
 	// The next guides expect the example's rows.
 	sql("SOURCE_DSN", "INSERT INTO orders (id, customer_id, total) VALUES (3, 3, 7.25)")

@@ -61,6 +61,8 @@ type Pipeline struct {
 	Heartbeats []heartbeat.Connector `json:"heartbeats"`
 	// Silences words those that are silent, also where another Status comes first.
 	Silences []string `json:"silences,omitempty"`
+	// Throttled says that a quota of Kafka's holds a member back.
+	Throttled bool `json:"throttled,omitempty"`
 	// PauseGroups are the other groups that the pipeline's open stops name.
 	PauseGroups []PauseGroup `json:"pause_groups"`
 	// PoliciesDiffer is set when the live members do not all have one policy.
@@ -122,6 +124,7 @@ func Of(p *config.Pipeline, state *control.State, group kafka.GroupStatus, self 
 	own := state.Pipeline(p.Name)
 	s := Pipeline{Name: p.Name, Source: p.Source(), Destination: destination(p.Sink), Stops: Stops(p, state), PauseGroups: pauseGroups(own)}
 	s.LagStale = self.LagStale
+	s.Throttled = slices.ContainsFunc(group.Partitions, func(p kafka.GroupPartition) bool { return p.Throttled })
 	s.addMembers(own, group, self)
 	s.addOutages(own, self)
 	s.addTables(p, own, group)

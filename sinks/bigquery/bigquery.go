@@ -3,17 +3,20 @@
 package bigquery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	bq "cloud.google.com/go/bigquery"
 	"google.golang.org/api/option"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 	"github.com/driftgate/driftgate/sinks/internal/staged"
 )
 
@@ -28,10 +31,14 @@ type Config struct {
 	// Endpoint replaces the API's base URL. One that starts with http:// is taken
 	// for an emulator's: no credential is looked up or sent.
 	Endpoint string
+	// MaxBytesBilled, if not 0, makes a job that would be billed for more fail instead.
+	MaxBytesBilled int64
+	// BookkeepingSchema replaces the dataset _dg_meta.
+	BookkeepingSchema string
 }
 
 // Sink is one BigQuery project. What Open returns is also a sinks.ProgressComparer, a sinks.RowCounter,
-// a sinks.RowSelector and a sinks.Metered.
+// a sinks.RowSelector, a sinks.Metered and a sinks.Biller.
 type Sink interface {
 	sinks.Sink
 	sinks.Querier
@@ -43,11 +50,23 @@ func Open(ctx context.Context, config Config) (Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return staged.New(w, dialect{}), nil
+	return billedSink{staged.New(w, dialect{}, staged.Options{BookkeepingSchema: w.books, BillsScans: true}), w}, nil
 }
+
+type billedSink struct {
+	*staged.Sink
+	warehouse *warehouse
+}
+
+// BytesBilled implements sinks.Biller.
+func (s billedSink) BytesBilled() int64 { return s.warehouse.billed.Load() }
 
 type warehouse struct {
 	client *bq.Client
+	// books is the dataset of the bookkeeping, which also holds the staging tables.
+	books      string
+	mostBilled int64
+	billed     atomic.Int64
 	// turn is held during a transaction. All of them update the one bookkeeping
 	// table, and BigQuery cancels those that overlap there.
 	turn chan struct{}
@@ -78,7 +97,7 @@ func newWarehouse(ctx context.Context, config Config) (*warehouse, error) {
 	if client.Location = config.Location; client.Location == "" {
 		client.Location = "US"
 	}
-	return &warehouse{client: client, turn: make(chan struct{}, 1)}, nil
+	return &warehouse{client: client, books: cmp.Or(config.BookkeepingSchema, sqlgen.MetaSchema), mostBilled: config.MaxBytesBilled, turn: make(chan struct{}, 1)}, nil
 }
 
 // readKey keeps the path out of its errors, in case the key itself was given for it.
@@ -100,4 +119,4 @@ func (w *warehouse) Connect(context.Context) (staged.Session, error) {
 func (w *warehouse) Close() error { return w.client.Close() }
 
 // Dialect is that of every Sink, for a caller that opens none.
-func Dialect() sinks.Dialect { return staged.New(nil, dialect{}).Dialect() }
+func Dialect() sinks.Dialect { return staged.New(nil, dialect{}, staged.Options{}).Dialect() }

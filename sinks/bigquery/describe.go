@@ -30,6 +30,9 @@ func (w *warehouse) Describe(ctx context.Context, name sinks.Name) (*staged.Tabl
 	table := &staged.Table{}
 	for _, field := range metadata.Schema {
 		table.Columns = append(table.Columns, columnOf(field))
+		if field.Collation != "" {
+			table.Collated = append(table.Collated, field.Name)
+		}
 		if field.Required {
 			table.Required = append(table.Required, field.Name)
 		}

@@ -11,11 +11,10 @@ import (
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
-	"github.com/driftgate/driftgate/sinks/internal/staged"
 	"github.com/driftgate/driftgate/sinks/internal/staged/stagedtest"
 )
 
-var published = staged.New(nil, dialect{}).Dialect()
+var published = Dialect()
 
 func TestStatements(t *testing.T) {
 	stagedtest.Golden(t, "statements.sql", stagedtest.Statements(published))

@@ -61,6 +61,8 @@ func explain(err error) error {
 		return fmt.Errorf("BigQuery does not accept the credentials; check credentials_file or the default credentials: %w", err)
 	case conflict.MatchString(message):
 		return fmt.Errorf("other transactions keep BigQuery's tables busy; raise flush_interval or run fewer members: %s", message)
+	case reason == "bytesBilledLimitExceeded" || strings.Contains(message, "exceeded limit for bytes billed"):
+		return fmt.Errorf("a job would be billed for more than the sink's max_bytes_billed; raise that, or cluster the table by its key: %s", message)
 	case isPassing(err) || reason == "quotaExceeded":
 		return fmt.Errorf("a BigQuery quota is used up; if this lasts, raise flush_interval: %s", message)
 	case ended && (reason == "timeout" || timedOut.MatchString(message)):

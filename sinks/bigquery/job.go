@@ -47,6 +47,11 @@ func (w *warehouse) runJob(ctx context.Context, limit time.Duration, start func(
 		// Not wrapped: it must not be taken for the job's own failure.
 		return nil, fmt.Errorf("job %s has an unknown outcome: %s", id, err.Error())
 	}
+	if status.Statistics != nil {
+		if query, ok := status.Statistics.Details.(*bq.QueryStatistics); ok { // A script that fails is billed for what it has run.
+			w.billed.Add(query.TotalBytesBilled)
+		}
+	}
 	if failure, ok := errors.AsType[*bq.Error](status.Err()); ok {
 		return nil, &jobError{id, failure}
 	}

@@ -71,10 +71,14 @@ func (w *warehouse) Transact(ctx context.Context, statements []staged.Statement)
 
 var parameter = regexp.MustCompile(`@p\d+`)
 
-// script joins statements into one job, which rolls back if it ends before its COMMIT.
+// script joins statements into one job, which rolls back if it ends before its COMMIT. The fences go
+// first, so that a conflict or a lost lease ends it before a MERGE is billed.
 func script(statements []staged.Statement) (all sqlgen.Statement, counts bool) {
 	lines := []string{"BEGIN TRANSACTION"}
-	for _, s := range statements {
+	only := func(roles ...staged.Role) []staged.Statement {
+		return slices.DeleteFunc(slices.Clone(statements), func(s staged.Statement) bool { return !slices.Contains(roles, s.Role) })
+	}
+	for _, s := range slices.Concat(only(staged.Fence), only(staged.Change, staged.Count)) {
 		sql := parameter.ReplaceAllStringFunc(s.SQL, func(mark string) string {
 			n, _ := strconv.Atoi(mark[len("@p"):])
 			return dialect{}.Param(len(all.Args) + n)
@@ -99,7 +103,7 @@ func script(statements []staged.Statement) (all sqlgen.Statement, counts bool) {
 
 func (w *warehouse) query(s sqlgen.Statement) *bq.Query {
 	q := w.client.Query(s.SQL)
-	q.Labels, q.DisableQueryCache = jobLabels, true
+	q.Labels, q.DisableQueryCache, q.MaxBytesBilled = jobLabels, true, w.mostBilled
 	for i, arg := range s.Args {
 		q.Parameters = append(q.Parameters, bq.QueryParameter{Name: "p" + strconv.Itoa(i+1), Value: arg})
 	}

@@ -30,7 +30,7 @@ func (s *session) Stage(ctx context.Context, stage *sqlgen.Stage) (string, error
 	for i := range schema {
 		schema[i] = &bq.FieldSchema{Name: staged.FieldName(i), Type: bq.StringFieldType}
 	}
-	table := s.table(sinks.Name{Schema: sqlgen.MetaSchema, Table: "_dg_stage_" + rand.Text()})
+	table := s.table(sinks.Name{Schema: dialect{}.Identifier(s.books), Table: "_dg_stage_" + rand.Text()})
 	s.staging = append(s.staging, table)
 	creating, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()

@@ -48,7 +48,7 @@ func TestSuite(t *testing.T) {
 		OpenDying: func(t *testing.T, n int) sinks.Sink {
 			w, err := newWarehouse(t.Context(), config)
 			require.NoError(t, err)
-			return staged.New(stagedtest.Dying(w, n), dialect{})
+			return staged.New(stagedtest.Dying(w, n), dialect{}, staged.Options{BillsScans: true})
 		},
 		Quote:        dialect{}.Quote,
 		Skip:         skip,

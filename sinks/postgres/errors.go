@@ -123,7 +123,12 @@ func timedOut(err error) bool {
 }
 
 func refusedValue(err error) bool {
-	return hasCode(err, dataClass, constraintClass, matchedTwice, tooLarge, raisedByTrigger) || unparsable(err)
+	return hasCode(err, dataClass, constraintClass, matchedTwice, tooLarge, raisedByTrigger) && !nearWraparound(err) || unparsable(err)
+}
+
+// nearWraparound reports whether the server takes no write until it is vacuumed. It has the code of a value that is too large.
+func nearWraparound(err error) bool {
+	return hasCode(err, tooLarge) && slices.Contains([]string{"GetNewTransactionId", "GetNewMultiXactId"}, serverError(err).Routine)
 }
 
 // unparsable reports whether the server gave up on reading a value, for which it has no code of its own.
@@ -196,7 +201,7 @@ func stepError(err error, step sinks.Step) error {
 		return sqlgen.Refused(step, failure(err).Error(), false)
 	case hasCode(err, noPrivilege):
 		return sqlgen.Refused(step, e.Message+"; give driftgate's role the right, or run the DDL by hand", false)
-	case hasCode(err, unsupportedClass, dependencyClass, accessClass, limitClass, undefinedSchema):
+	case hasCode(err, unsupportedClass, dependencyClass, accessClass, limitClass, undefinedSchema) && !nearWraparound(err):
 		return sqlgen.Refused(step, strings.TrimSuffix(e.Message+": "+strings.ReplaceAll(e.Detail, "\n", "; "), ": "), false)
 	}
 	return fmt.Errorf("%s on %s: %w", step.Kind, step.Table, err)

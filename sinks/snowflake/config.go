@@ -13,7 +13,7 @@ import (
 	"github.com/youmark/pkcs8"
 )
 
-// Config says how to log in: with a DSN, or with the other fields and one credential.
+// Config says how to log in: with a DSN, or with an account, a user and one credential.
 type Config struct {
 	// DSN is in the driver's own form, and can hold any of its settings.
 	DSN string
@@ -29,8 +29,15 @@ type Config struct {
 	PrivateKey, Passphrase string
 	// Token is a programmatic access token.
 	Token string
-	// Password is the user's.
+	// Password is a person's. No service user may have one.
 	Password string
+
+	// Transient creates destinations as transient tables.
+	Transient bool
+	// ExemptFrom names the masking policies that show the role the stored values. The sink reads no column under another.
+	ExemptFrom []string
+	// BookkeepingSchema replaces _dg_meta.
+	BookkeepingSchema string
 }
 
 // sessionParameters override any of the account's or the user's that would change what the sink's SQL means.

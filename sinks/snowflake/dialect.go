@@ -3,6 +3,7 @@ package snowflake
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/driftgate/driftgate/schemas"
@@ -51,11 +52,17 @@ var limits = staged.Limits{
 	},
 }
 
+// noColumnNames cannot name a column, even in quotes.
+var noColumnNames = []string{"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "LOCALTIME", "LOCALTIMESTAMP"}
+
 // dialect is a staged.Dialect.
 type dialect struct{}
 
 // Identifier gives upper case, which is what Snowflake makes of a name without quotes.
 func (dialect) Identifier(name string) string {
+	if slices.Contains(noColumnNames, strings.ToUpper(name)) {
+		name += "_"
+	}
 	return strings.ToUpper(sqlgen.FitName(strings.ToUpper(name), maxNameBytes))
 }
 

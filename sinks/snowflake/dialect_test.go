@@ -7,11 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/driftgate/driftgate/schemas"
-	"github.com/driftgate/driftgate/sinks/internal/staged"
 	"github.com/driftgate/driftgate/sinks/internal/staged/stagedtest"
 )
 
-var published = staged.New(nil, dialect{}).Dialect()
+var published = Dialect()
 
 func TestStatements(t *testing.T) {
 	stagedtest.Golden(t, "statements.sql", stagedtest.Statements(published))

@@ -62,7 +62,8 @@ func (s *session) explain(err error) error {
 
 func loginError(err error) error {
 	if failure, ok := errors.AsType[*sf.SnowflakeError](err); ok && firstLoginError <= failure.Number && failure.Number <= lastLoginError {
-		return fmt.Errorf("log in to Snowflake: check the user, its key, token or password, and that its role may use the database and the warehouse: %w", err)
+		return fmt.Errorf("log in to Snowflake: check the user and its key, token or password (a token lasts 15 days by default, and no service user may have a password), "+
+			"and that its role may use the database and the warehouse: %w", err)
 	}
 	return fmt.Errorf("connect to Snowflake: %w", err)
 }

@@ -22,7 +22,7 @@ func (w *warehouse) Query(ctx context.Context, sql string, write bool) (*sinks.R
 	if !write && (!reads.MatchString(sql) || mayWrite.MatchString(sql)) {
 		return nil, errors.New("only one plain SELECT, WITH, SHOW or DESCRIBE is taken as read-only; add --write to run this")
 	}
-	s, err := w.connect(ctx)
+	s, err := connect(ctx, w.db)
 	if err != nil {
 		return nil, err
 	}

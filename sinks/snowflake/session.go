@@ -1,9 +1,11 @@
 package snowflake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,9 +20,15 @@ import (
 // cleanupTime bounds what is done after the caller's context may have ended.
 const cleanupTime = 10 * time.Second
 
+// longestIdle is under the 5 minutes after which Snowflake aborts a transaction that blocks another. The statements after that would each commit alone.
+const longestIdle = 4 * time.Minute
+
+var errAborted = errors.New("it has aborted the transaction, or another member has claimed the table")
+
 // session is one connection, to which its temporary tables belong.
 type session struct {
 	conn      *sql.Conn
+	books     string
 	temporary []string
 	// spoiled is set if the connection may have expired, or have a statement or a transaction open.
 	spoiled bool
@@ -31,7 +39,7 @@ func (s *session) Release() {
 	defer cancel()
 	for _, table := range s.temporary {
 		// DDL would commit an open transaction.
-		s.spoiled = s.spoiled || s.Define(ctx, "DROP TABLE IF EXISTS "+table) != nil
+		s.spoiled = s.spoiled || s.exec(ctx, "DROP TABLE IF EXISTS "+table) != nil
 	}
 	if s.spoiled { // ending the session rolls back, and drops its tables
 		_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
@@ -39,7 +47,7 @@ func (s *session) Release() {
 	_ = s.conn.Close()
 }
 
-func (s *session) Define(ctx context.Context, sql string) error {
+func (s *session) exec(ctx context.Context, sql string) error {
 	_, err := s.conn.ExecContext(ctx, sql)
 	return s.explain(err)
 }
@@ -52,64 +60,31 @@ func (s *session) Select(ctx context.Context, statement sqlgen.Statement) ([][]s
 	return staged.Texts(result), nil
 }
 
-func (s *session) Describe(ctx context.Context, name sinks.Name) (*staged.Table, error) {
-	result, err := s.query(ctx, sqlgen.Statement{SQL: "DESCRIBE TABLE " + dialect{}.table(name)})
-	if hasNumber(err, noSuchObject) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("describe %s: %w", name, s.explain(err))
-	}
-	table := &staged.Table{}
-	for _, row := range staged.Texts(result) {
-		column, kind, nullable := row[0], row[2], row[3]
-		native, _, _ := strings.Cut(row[1], " COLLATE ")
-		if kind != "COLUMN" { // a virtual column, which cannot be written
-			continue
-		}
-		table.Columns = append(table.Columns, sinks.Column{Name: column, Type: typeOf(native), Native: native})
-		if nullable == "N" {
-			table.Required = append(table.Required, column)
-		}
-	}
-	return table, nil
-}
-
-// ListedRows implements staged.Session. SHOW needs no running warehouse.
-func (s *session) ListedRows(ctx context.Context, name sinks.Name) (int64, error) {
-	show := "SHOW TABLES LIKE " + dialect{}.Text(name.Table) + " IN SCHEMA " + dialect{}.Quote(name.Schema)
-	result, err := s.query(ctx, sqlgen.Statement{SQL: show})
-	if err != nil {
-		return 0, s.explain(err)
-	}
-	table := slices.Index(result.Columns, "name")
-	rows := slices.Index(result.Columns, "rows")
-	if table < 0 || rows < 0 {
-		return 0, nil
-	}
-	for _, row := range staged.Texts(result) {
-		if row[table] == name.Table && row[rows] != "" { // LIKE ignores case, and has wildcards.
-			return strconv.ParseInt(row[rows], 10, 64)
-		}
-	}
-	return 0, nil
-}
-
 // Transact relies on Snowflake's locks: an UPDATE waits for any other transaction
 // that has updated the table, and then sees what that one committed.
 func (s *session) Transact(ctx context.Context, statements []staged.Statement) (int, error) {
+	var confirm *staged.Statement
+	if last := len(statements) - 1; statements[last].Role == staged.Confirm {
+		confirm, statements = &statements[last], statements[:last]
+	}
 	if len(statements) == 1 { // it commits by itself, and so holds no lock between calls
 		return s.run(ctx, statements[0])
 	}
-	total, err := 0, s.Define(ctx, "BEGIN")
-	for i := 0; i < len(statements) && err == nil; i++ {
+	total, err := 0, s.exec(ctx, "BEGIN")
+	// Round drops the monotonic clock, which stands still while the machine is suspended.
+	for i, answered := 0, time.Now().Round(0); i < len(statements) && err == nil; i, answered = i+1, time.Now().Round(0) {
 		var count int
+		if time.Since(answered) > longestIdle {
+			err = errors.New("the transaction has stood idle for so long that Snowflake may have aborted it")
+			break
+		}
 		count, err = s.run(ctx, statements[i])
 		total += count
 	}
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 		defer cancel()
-		if s.Define(ctx, "ROLLBACK") != nil {
+		if s.exec(ctx, "ROLLBACK") != nil {
 			s.spoiled = true
 		}
 		return 0, err
@@ -118,11 +93,17 @@ func (s *session) Transact(ctx context.Context, statements []staged.Statement) (
 		s.spoiled = true
 		return 0, fmt.Errorf("commit, with an unknown outcome: %w", err)
 	}
+	if confirm != nil {
+		// Not wrapped: whatever the cause, the outcome is unknown.
+		if found, err := s.run(ctx, *confirm); found != 1 {
+			return 0, fmt.Errorf("a COMMIT was answered, and Snowflake does not show its work: %s", cmp.Or(err, errAborted).Error())
+		}
+	}
 	return total, nil
 }
 
 func (s *session) run(ctx context.Context, statement staged.Statement) (int, error) {
-	if statement.Role == staged.Count {
+	if statement.Role == staged.Count || statement.Role == staged.Confirm {
 		rows, err := s.Select(ctx, statement.Statement)
 		if err != nil {
 			return 0, err

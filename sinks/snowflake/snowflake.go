@@ -7,13 +7,16 @@
 package snowflake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	sf "github.com/snowflakedb/gosnowflake/v2"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 	"github.com/driftgate/driftgate/sinks/internal/staged"
 )
 
@@ -33,36 +36,68 @@ func Open(config Config) (Sink, error) {
 	if err := sf.GetLogger().SetLogLevel("off"); err != nil {
 		return nil, err
 	}
+	w, err := newWarehouse(config)
+	if err != nil {
+		return nil, err
+	}
+	return staged.New(w, dialect{}, staged.Options{BookkeepingSchema: config.BookkeepingSchema, Transient: config.Transient}), nil
+}
+
+type warehouse struct {
+	db      *sql.DB
+	catalog *catalog
+	// books is the schema of the bookkeeping, which also holds the temporary tables.
+	books string
+}
+
+func newWarehouse(config Config) (*warehouse, error) {
 	settings, err := config.driver()
 	if err != nil {
 		return nil, err
 	}
-	return staged.New(newWarehouse(settings), dialect{}), nil
+	return &warehouse{
+		db:      pool(settings, staged.MaxTransactions+spareConnections),
+		catalog: &catalog{pool(settings, 1), config.ExemptFrom},
+		books:   dialect{}.Identifier(cmp.Or(config.BookkeepingSchema, sqlgen.MetaSchema)),
+	}, nil
 }
 
-type warehouse struct{ db *sql.DB }
-
-func newWarehouse(settings *sf.Config) *warehouse {
+func pool(settings *sf.Config, size int) *sql.DB {
 	db := sql.OpenDB(sf.NewConnector(sf.SnowflakeDriver{}, *settings))
-	db.SetMaxOpenConns(staged.MaxTransactions + spareConnections)
-	db.SetMaxIdleConns(staged.MaxTransactions + spareConnections)
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
 	// Sessions are closed well before Snowflake expires them, so none needs a heartbeat.
 	db.SetConnMaxIdleTime(15 * time.Minute)
 	db.SetConnMaxLifetime(3 * time.Hour)
-	return &warehouse{db}
+	return db
 }
 
-func (w *warehouse) Connect(ctx context.Context) (staged.Session, error) { return w.connect(ctx) }
+func (w *warehouse) Connect(ctx context.Context) (staged.Session, error) {
+	s, err := connect(ctx, w.db)
+	if err != nil {
+		return nil, err
+	}
+	s.books = w.books
+	return guardedSession{s, w.catalog}, nil
+}
 
-func (w *warehouse) connect(ctx context.Context) (*session, error) {
-	conn, err := w.db.Conn(ctx)
+// guardedSession is a staged.Session and a staged.GuardedSession.
+type guardedSession struct {
+	*session
+	*catalog
+}
+
+var _ staged.GuardedSession = guardedSession{}
+
+func connect(ctx context.Context, db *sql.DB) (*session, error) {
+	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, loginError(err)
 	}
 	return &session{conn: conn}, nil
 }
 
-func (w *warehouse) Close() error { return w.db.Close() }
+func (w *warehouse) Close() error { return errors.Join(w.db.Close(), w.catalog.db.Close()) }
 
 // Dialect is that of every Sink, for a caller that opens none.
-func Dialect() sinks.Dialect { return staged.New(nil, dialect{}).Dialect() }
+func Dialect() sinks.Dialect { return staged.New(nil, dialect{}, staged.Options{}).Dialect() }

@@ -25,8 +25,8 @@ const valueMark = '='
 // Both end with the session, so a killed process leaves nothing behind.
 type upload struct{ table, create, put, copy, relation string }
 
-func newUpload(unique string, fields int) upload {
-	schema, name := dialect{}.Identifier(sqlgen.MetaSchema), "_DG_STAGE_"+unique
+func newUpload(schema, unique string, fields int) upload {
+	name := "_DG_STAGE_" + unique
 	table, stage := schema+"."+name, "@"+schema+".%"+name
 	columns, values := make([]string, fields), make([]string, fields)
 	for i := range fields {
@@ -50,12 +50,12 @@ func (s *session) Stage(ctx context.Context, stage *sqlgen.Stage) (string, error
 	if err != nil {
 		return "", err
 	}
-	u := newUpload(rand.Text(), len(stage.Fields))
+	u := newUpload(s.books, rand.Text(), len(stage.Fields))
 	s.temporary = append(s.temporary, u.table)
-	if err := s.Define(ctx, u.create); err != nil {
+	if err := s.exec(ctx, u.create); err != nil {
 		return "", err
 	}
-	if err := s.Define(sf.WithFilePutStream(ctx, file), u.put); err != nil {
+	if err := s.exec(sf.WithFilePutStream(ctx, file), u.put); err != nil {
 		return "", err
 	}
 	result, err := s.query(ctx, sqlgen.Statement{SQL: u.copy})

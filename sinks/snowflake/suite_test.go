@@ -41,9 +41,9 @@ func TestSuite(t *testing.T) {
 			return sink
 		},
 		OpenDying: func(t *testing.T, n int) sinks.Sink {
-			settings, err := config.driver()
+			w, err := newWarehouse(config)
 			require.NoError(t, err)
-			return staged.New(stagedtest.Dying(newWarehouse(settings), n), dialect{})
+			return staged.New(stagedtest.Dying(w, n), dialect{}, staged.Options{})
 		},
 		Skip:         skip,
 		Leaks:        stagedtest.IdleConnections(),

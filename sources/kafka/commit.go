@@ -29,15 +29,17 @@ type commitNote struct {
 	Version int     `json:"v"`
 	Rate    float64 `json:"rate"` // events a second
 	At      int64   `json:"at"`   // Unix milliseconds
+	// Throttled says that a quota holds the member back.
+	Throttled bool `json:"throttled,omitempty"`
 }
 
-// rateOf returns the rate in a commit's metadata, or 0 if that is stale or someone else's.
-func rateOf(metadata string, now time.Time) float64 {
+// noteIn reads a commit's metadata. It is zero if that is stale or someone else's.
+func noteIn(metadata string, now time.Time) commitNote {
 	var note commitNote
 	if json.Unmarshal([]byte(metadata), &note) != nil || note.Version != noteVersion || now.Sub(time.UnixMilli(note.At)) > rateLife {
-		return 0
+		return commitNote{}
 	}
-	return max(note.Rate, 0)
+	return note
 }
 
 // feedPartition is a partition under one grant. Each new feed counts its records from zero.
@@ -52,6 +54,7 @@ type progress struct {
 	offset, done int64
 	epoch        int32
 	rate         float64
+	throttled    bool
 }
 
 // commitLoop copies offsets to Kafka. They are for lag tools only, so a failure just waits for the next try.
@@ -66,8 +69,9 @@ func (s *Subscriber) commitLoop(ctx context.Context) {
 		changed := map[feedPartition]progress{}
 		for key, p := range current {
 			p.rate = math.Round(float64(p.done-seen[key].done)/now.Sub(last).Seconds()*10) / 10
+			p.throttled = s.throttle.current(now)
 			current[key] = p
-			if old, ok := stored[key]; !ok || old != p {
+			if old, ok := stored[key]; !ok || old != p || p.throttled {
 				changed[key] = p
 			}
 		}
@@ -123,7 +127,7 @@ func (s *Subscriber) commit(ctx context.Context, offsets map[feedPartition]progr
 		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != key.Topic {
 			req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: key.Topic, TopicID: key.topicID})
 		}
-		note, err := json.Marshal(commitNote{Version: noteVersion, Rate: offsets[key].rate, At: time.Now().UnixMilli()})
+		note, err := json.Marshal(commitNote{Version: noteVersion, Rate: offsets[key].rate, Throttled: offsets[key].throttled, At: time.Now().UnixMilli()})
 		if err != nil {
 			return err
 		}

@@ -240,12 +240,15 @@ func (r *controlReader) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
-		page, err := t.reader(r.client, 0).Read(ctx, r.next, time.Second)
+	for wait := time.Second; ; {
+		page, err := t.reader(r.client, 0).Read(ctx, r.next, wait)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			return permanent{errReplaced}
 		} else if err != nil {
 			return err
+		}
+		if wait = time.Second; page.More {
+			wait = fetch.StoredWait
 		}
 		if page.Next > r.next {
 			r.epoch = page.Epoch

@@ -78,14 +78,7 @@ func (d *DeadLetters) create(ctx context.Context, source string) error {
 	const headerRoom = 64 << 10
 	settings, _ := listSettings(ctx, d.journal.client, []string{source}) // Only a hint.
 	above := max(settings[source].maxMessageBytes, 1<<20) + headerRoom
-	var err error
-	for _, limit := range []int64{max(above, maxRecordBytes), above, 0} {
-		err = d.journal.create(ctx, limit)
-		if !errors.Is(err, kerr.PolicyViolation) && !errors.Is(err, kerr.InvalidConfig) {
-			break
-		}
-	}
-	return err
+	return d.journal.create(ctx, max(above, maxRecordBytes), above, 0)
 }
 
 // Read calls visit for each letter kept so far, oldest first, and stops at its

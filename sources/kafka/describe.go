@@ -40,6 +40,8 @@ type GroupPartition struct {
 	Committed, Start, End, Lag int64
 	// Rate is in events a second, or 0 if no member has reported one lately.
 	Rate float64
+	// Throttled says that a quota has held its member back lately.
+	Throttled bool
 }
 
 // DescribeGroup reports on a group and on the topics that match. With a nil
@@ -75,9 +77,10 @@ func DescribeGroup(ctx context.Context, client []kgo.Opt, group string, match fu
 		} else if err != nil {
 			return GroupStatus{}, fmt.Errorf("describe group %q: %w", group, err)
 		}
+		note := noteIn(commit.Metadata, time.Now())
 		status.Partitions = append(status.Partitions, GroupPartition{
 			Partition: p, Committed: commit.At, Start: start, End: end,
-			Lag: max(end-max(commit.At, start), 0), Rate: rateOf(commit.Metadata, time.Now()),
+			Lag: max(end-max(commit.At, start), 0), Rate: max(note.Rate, 0), Throttled: note.Throttled,
 		})
 	}
 	return status, nil

@@ -177,9 +177,9 @@ func TestDescribeGroup(t *testing.T) {
 
 func TestRateOf(t *testing.T) {
 	now := time.UnixMilli(1_000_000)
-	assert.InDelta(t, 2.5, rateOf(`{"v":1,"rate":2.5,"at":999000}`, now), 0)
+	assert.InDelta(t, 2.5, noteIn(`{"v":1,"rate":2.5,"at":999000}`, now).Rate, 0)
 	for _, metadata := range []string{`{"v":1,"rate":2.5,"at":1000}`, `{"v":2,"rate":2.5,"at":999000}`, "member-1", ""} {
-		assert.Zero(t, rateOf(metadata, now), metadata)
+		assert.Zero(t, noteIn(metadata, now), metadata)
 	}
 }
 

@@ -1,10 +1,12 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,7 +16,10 @@ import (
 // maxRecordBytes is the largest record that is written. Brokers refuse requests over 100 MiB by default.
 const maxRecordBytes = 64 << 20
 
-// journal is a topic of driftgate's own: one partition, created with no limit on retention.
+// groupBytes bounds a batch of several records. The client would batch up to maxRecordBytes, which a topic made by hand may not take.
+const groupBytes = 512 << 10
+
+// journal is a topic of driftgate's own: one partition, kept for as long as the brokers allow.
 type journal struct {
 	name   string
 	client *kgo.Client
@@ -30,7 +35,11 @@ func newJournal(client []kgo.Opt, name string) (*journal, error) {
 	if name == "" {
 		return nil, errors.New("the topic has no name")
 	}
-	cl, err := newClient(client, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+	gzip, err := kgo.DefaultCompressor(kgo.GzipCompression())
+	if err != nil {
+		return nil, err
+	}
+	cl, err := newClient(client, kgo.WithCompressor(largeOnly{gzip}), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerBatchMaxBytes(maxRecordBytes))
 	if err != nil {
 		return nil, err
@@ -101,17 +110,39 @@ func (j *journal) ensure(ctx context.Context, create func(context.Context) error
 	return findTopic(ctx, j.client, j.name)
 }
 
-// create makes the topic. With maxMessageBytes of 0 it has the broker's limit.
-func (j *journal) create(ctx context.Context, maxMessageBytes int64) error {
-	configs := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
-	if maxMessageBytes > 0 {
-		configs["max.message.bytes"] = new(fmt.Sprint(maxMessageBytes))
-	}
-	_, err := kadm.NewClient(j.client).CreateTopic(ctx, 1, -1, configs, j.name)
-	if errors.Is(err, kerr.TopicAlreadyExists) {
-		return nil
+// retentions are tried in turn. Azure Event Hubs keeps 90 days at most, or in its standard tier 7.
+var retentions = []time.Duration{-time.Millisecond, 90 * 24 * time.Hour, 7 * 24 * time.Hour}
+
+// create makes the topic with the longest retention, and then the first of some limits on a record's size, that the brokers take. 0 is their own limit.
+func (j *journal) create(ctx context.Context, sizeLimits ...int64) (err error) {
+	for _, retention := range retentions {
+		for _, limit := range sizeLimits {
+			configs := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new(fmt.Sprint(retention.Milliseconds()))}
+			if retention < 0 {
+				configs["retention.bytes"] = new("-1")
+			}
+			if limit > 0 {
+				configs["max.message.bytes"] = new(fmt.Sprint(limit))
+			}
+			switch _, err = kadm.NewClient(j.client).CreateTopic(ctx, 1, -1, configs, j.name); {
+			case errors.Is(err, kerr.TopicAlreadyExists):
+				return nil
+			case !errors.Is(err, kerr.PolicyViolation) && !errors.Is(err, kerr.InvalidConfig):
+				return err
+			}
+		}
 	}
 	return err
+}
+
+// largeOnly compresses only a batch that might not fit otherwise, since Event Hubs takes gzip alone, and that only in its higher tiers.
+type largeOnly struct{ gzip kgo.Compressor }
+
+func (c largeOnly) Compress(into *bytes.Buffer, batch []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	if len(batch) < 3*groupBytes/2 {
+		return batch, kgo.CodecNone
+	}
+	return c.gzip.Compress(into, batch, flags...)
 }
 
 // write returns once the records are durable, in order.
@@ -124,8 +155,6 @@ func (j *journal) write(ctx context.Context, t topic, records []*kgo.Record) err
 	j.mu.Unlock()
 	ctx, cancel := j.bind(ctx)
 	defer cancel()
-	// The client would batch up to maxRecordBytes, which a topic made by hand may not take.
-	const groupBytes = 512 << 10
 	for len(records) > 0 {
 		n, size := 1, sizeOf(records[0])
 		for ; n < len(records) && size+sizeOf(records[n]) <= groupBytes; n++ {

@@ -33,11 +33,12 @@ type Subscriber struct {
 	// disconnect fails whatever the member is still trying, so that closing it cannot hang.
 	disconnect context.CancelFunc
 
-	catalog *catalog
-	buffer  *buffer.Buffer
-	bounds  *rounds[bounds]
-	surveys *rounds[survey]
-	outages *outages
+	catalog  *catalog
+	buffer   *buffer.Buffer
+	bounds   *rounds[bounds]
+	surveys  *rounds[survey]
+	outages  *outages
+	throttle throttle
 
 	discovering chan struct{} // a lock that can be waited for with a context
 	committing  sync.Mutex    // keeps commits in order
@@ -88,7 +89,8 @@ func NewSubscriber(cfg SubscriberConfig) (*Subscriber, error) {
 }
 
 func (s *Subscriber) makeClients() (err error) {
-	opts := slices.Clone(s.cfg.Client)
+	s.throttle.logger = s.cfg.Logger
+	opts := append(slices.Clone(s.cfg.Client), kgo.WithHooks(&s.throttle))
 	if s.cfg.ClientID != "" {
 		opts = append(opts, kgo.ClientID(s.cfg.ClientID))
 	}

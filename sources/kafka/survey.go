@@ -112,7 +112,7 @@ func (s *Subscriber) logsOf(v survey, topics []topic) ([]sources.Log, error) {
 	}
 	var logs []sources.Log
 	for _, t := range topics {
-		if err := v.settings[t.name].err; errors.Is(err, kerr.TopicAuthorizationFailed) {
+		if err := v.settings[t.name].err; errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.UnsupportedVersion) {
 			s.cfg.Logger.Warn("cannot tell how long the topic keeps records and tombstones: allow DescribeConfigs on it", "topic", t.name)
 		} else if err != nil {
 			return nil, fmt.Errorf("describe the settings of topic %q: %w", t.name, err)

@@ -146,7 +146,9 @@ func listSettings(ctx context.Context, client *kgo.Client, names []string) (map[
 		})
 	}
 	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
+	if err != nil && lacksCall(ctx, client, req.Key()) {
+		return nil, nil // No setting is known.
+	} else if err != nil {
 		return nil, fmt.Errorf("describe topic settings: %w", err)
 	}
 	all := make(map[string]settings, len(names))
@@ -154,6 +156,12 @@ func listSettings(ctx context.Context, client *kgo.Client, names []string) (map[
 		all[resource.ResourceName] = parseSettings(resource)
 	}
 	return all, nil
+}
+
+// lacksCall reports whether the brokers say that they do not know a kind of request.
+func lacksCall(ctx context.Context, client *kgo.Client, key int16) bool {
+	known, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, client)
+	return err == nil && len(known.ApiKeys) > 0 && !slices.ContainsFunc(known.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == key })
 }
 
 func parseSettings(resource kmsg.DescribeConfigsResponseResource) settings {

@@ -30,6 +30,6 @@ func testVerifyAndRepair(t *testing.T, s site) {
 	s.Exec("UPDATE public.pets SET fee = fee + 0.01 WHERE id = 2")
 	s.Exec("DELETE FROM public.pets WHERE id = 3")
 	stdout, _ := s.Command(0, "verify", rig.Pipeline, "--repair", "--force")
-	assert.Regexp(t, `(?s)different +id=2 +fee.*missing +id=3`, stdout)
+	assert.Regexp(t, `(?si)different +id=2 +fee.*missing +id=3`, stdout)
 	assert.Equal(t, whole, s.Select(query))
 }

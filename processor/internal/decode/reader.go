@@ -57,6 +57,7 @@ func (d *Decoder) Reader(topic string, state *catalog.State, ids IDs) Reader {
 // values in the arena. A *registry.OutageError is worth another try. Any other
 // error, unless ctx has ended, makes the record a bad one.
 func (r *Reader) Decode(ctx context.Context, in *sources.Record, arena *schemas.Arena, out *Record) error {
+	r.decoder.registry.SetTopic(r.topic)
 	key, value, err := framing.Split(ctx, r.decoder.registry, in, r.readHeaders(in.Headers))
 	out.Key = key.Body
 	out.value = value.Body

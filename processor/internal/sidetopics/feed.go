@@ -61,6 +61,7 @@ func (f *feed) catchUp(ctx context.Context, reader sources.Reader, at time.Time)
 }
 
 func (f *feed) decode(ctx context.Context, record *sources.Record) (*schemas.Event, error) {
+	f.registry.SetTopic(f.topic)
 	_, value, err := framing.Split(ctx, f.registry, record, framing.HasIDs(record.Headers))
 	if err != nil || value.Schema == nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/driftgate/driftgate/schemas/internal/avro"
@@ -16,6 +17,8 @@ const (
 	Postgres
 	MySQL
 	SQLServer
+	Oracle
+	MongoDB
 	OtherConnector
 )
 
@@ -28,8 +31,22 @@ func ConnectorOf(source *avro.Node) Connector {
 		return MySQL
 	case "sqlserver":
 		return SQLServer
+	case "oracle":
+		return Oracle
+	case "mongo", "mongodb":
+		return MongoDB
 	}
 	return OtherConnector
+}
+
+// ErrMongoDB refuses an envelope whose document is one JSON string. Read as a plain record, a deleted document would stay.
+var ErrMongoDB = errors.New("it is an envelope of Debezium's MongoDB connector, which driftgate does not read: " +
+	"give that connector the transform ExtractNewDocumentState, and take a new snapshot")
+
+// IsMongoDB reports whether n is such an envelope.
+func IsMongoDB(n *avro.Node) bool {
+	return n.Has("after", avro.String) && n.Has("source", avro.Record) &&
+		(n.Field("updateDescription") != nil || ConnectorOf(n.Field("source").Node.Required()) == MongoDB)
 }
 
 // SecondDigits is the most digits that the database keeps after the second.

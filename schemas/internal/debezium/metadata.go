@@ -28,6 +28,8 @@ const (
 	slotCommitLSN
 	slotChangeLSN
 	slotSerial
+	slotCommitSCN
+	slotSCN
 	slotCount
 )
 
@@ -55,6 +57,9 @@ var SourceFields = map[string]MetadataField{
 	"sequence": {SlotSequence, true}, "file": {slotFile, true}, "pos": {slotPos, false}, "row": {slotRow, false},
 	"commit_lsn": {slotCommitLSN, true}, "change_lsn": {slotChangeLSN, true}, "event_serial_no": {slotSerial, false},
 }
+
+// OracleFields are more of them. They are read only from an envelope, since flattened ones have always been columns.
+var OracleFields = map[string]MetadataField{"commit_scn": {slotCommitSCN, true}, "scn": {slotSCN, true}}
 
 // unreadMetadata lists the other names that add.fields can put after two underscores.
 var unreadMetadata = []string{
@@ -131,6 +136,8 @@ func (m *Metadata) ReadSource(e *Source) (err error) {
 		e.Position, err = binlogPosition(m[slotFile].Bytes, m[slotPos].Number, m[slotRow].Number)
 	case m[slotCommitLSN].Present:
 		e.Position, err = sqlServerPosition(m[slotCommitLSN].Bytes, m[slotChangeLSN].Bytes, m[slotSerial].Number)
+	case m[slotSCN].Present:
+		e.Position, err = oraclePosition(m[slotCommitSCN].Bytes, m[slotSCN].Bytes, string(m[SlotOp].Bytes) == string(OpSnapshot))
 	case m[SlotSequence].Present:
 		e.Position, err = postgresPosition(m[SlotSequence].Bytes)
 	}

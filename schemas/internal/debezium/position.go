@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"strconv"
 )
 
 // PositionKind says what a Position counts.
@@ -15,6 +16,7 @@ const (
 	PostgresPosition  PositionKind = 1
 	BinlogPosition    PositionKind = 2
 	SQLServerPosition PositionKind = 3
+	OraclePosition    PositionKind = 5
 )
 
 // Position is a place in the source's log. It is zero where the record gives none.
@@ -26,6 +28,7 @@ type Position struct {
 var (
 	errSequence = errors.New(`field "sequence": the text is not a pair of log positions`)
 	errBinlog   = errors.New(`fields "file", "pos" and "row": they are not a place in a binary log`)
+	errSCN      = errors.New(`fields "commit_scn" and "scn": they are not system change numbers`)
 	errLSN      = errors.New(`fields "commit_lsn" and "change_lsn": they are not log sequence numbers`)
 )
 
@@ -99,6 +102,25 @@ func sqlServerPosition(commit, change []byte, serial int64) (Position, error) {
 	p := Position{Kind: SQLServerPosition}
 	for i := range p.Words {
 		p.Words[i] = binary.BigEndian.Uint64(packed[8*i:])
+	}
+	return p, nil
+}
+
+// oraclePosition gives none to a change with no commit SCN, as XStream's are: their own SCNs are not in commit order.
+func oraclePosition(commit, change []byte, inSnapshot bool) (Position, error) {
+	if inSnapshot {
+		commit, change = change, nil
+	}
+	var p Position
+	for i, text := range [...][]byte{commit, change} {
+		if len(text) == 0 {
+			break
+		}
+		scn, err := strconv.ParseUint(string(text), 10, 64)
+		if err != nil {
+			return Position{}, errSCN
+		}
+		p.Kind, p.Words[i] = OraclePosition, scn
 	}
 	return p, nil
 }

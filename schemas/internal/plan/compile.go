@@ -43,6 +43,9 @@ func Compile(key, value *Schema, opts Options) (*Plan, error) {
 		if debezium.IsCloudEvent(root) {
 			return nil, debezium.ErrCloudEvents
 		}
+		if debezium.IsMongoDB(root) {
+			return nil, debezium.ErrMongoDB
+		}
 		if row, err = b.findRow(p, root); err != nil {
 			return nil, err
 		}

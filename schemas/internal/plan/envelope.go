@@ -39,6 +39,9 @@ func (b *builder) sourceSteps(source *avro.Node) []step {
 	steps := make([]step, len(source.Fields))
 	for i, f := range source.Fields {
 		meta, used := debezium.SourceFields[f.Name]
+		if !used && b.Connector == debezium.Oracle {
+			meta, used = debezium.OracleFields[f.Name]
+		}
 		used = used && (meta.Slot != debezium.SlotServer || b.Connector == debezium.MySQL) // Only its DDL topic is read.
 		if used && (meta.Slot != debezium.SlotSequence || b.Connector == debezium.Postgres || source.Field("txId") != nil && source.Field("lsn") != nil) {
 			steps[i] = b.metaStep(f, meta)

@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,8 +24,11 @@ const (
 const notesPerStatement = 500
 
 // Meta quotes the full name of a bookkeeping table. Their columns need no quotes.
-func (b Builder) Meta(table string) string {
-	return b.Table(sinks.Name{Schema: b.Identifier(MetaSchema), Table: b.Identifier(table)})
+func (b Builder) Meta(table string) string { return b.Table(b.MetaName(table)) }
+
+// MetaName is that name in its parts.
+func (b Builder) MetaName(table string) sinks.Name {
+	return sinks.Name{Schema: b.Identifier(cmp.Or(b.Books, MetaSchema)), Table: b.Identifier(table)}
 }
 
 // CreateBookkeeping makes the bookkeeping tables, in a schema that exists. The

@@ -10,8 +10,7 @@ import (
 
 // CountStored counts the stored rows that have a staged key.
 func (b Builder) CountStored(l Load) string {
-	return fmt.Sprintf("SELECT COUNT(*) FROM %s AS t WHERE EXISTS (SELECT 1 FROM %s AS s WHERE %s)",
-		b.Table(l.Rows.Table.Name), l.From, b.match(l))
+	return "SELECT COUNT(*) FROM " + b.matched(l)
 }
 
 // CountUnmerged counts the staged rows, none a Delete, that the table does not show

@@ -21,6 +21,8 @@ type Load struct {
 	Override string
 	// Shadowed is set if the warehouse takes a column named t or s for the alias of that name.
 	Shadowed bool
+	// Bounds are conditions on t that every stored row with a staged key meets.
+	Bounds []string
 }
 
 // assignment gives a column's value in a new row and in a stored one.
@@ -63,8 +65,15 @@ func (b Builder) Insert(l Load) string {
 
 // Delete removes the stored rows that have a staged key.
 func (b Builder) Delete(l Load) string {
-	return fmt.Sprintf("DELETE FROM %s AS t WHERE EXISTS (SELECT 1 FROM %s AS s WHERE %s)",
-		b.Table(l.Rows.Table.Name), l.From, b.match(l))
+	return "DELETE FROM " + b.matched(l)
+}
+
+// matched is the stored rows that have a staged key. The bounds stand outside the subquery, where they prune.
+func (b Builder) matched(l Load) string {
+	bounds := l.Bounds
+	l.Bounds = nil
+	exists := fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS s WHERE %s)", l.From, b.match(l))
+	return b.Table(l.Rows.Table.Name) + " AS t WHERE " + strings.Join(append([]string{exists}, bounds...), " AND ")
 }
 
 // Kept selects, from the stored rows with a staged key, that key and all that
@@ -78,8 +87,7 @@ func (b Builder) Kept(l Load) string {
 		}
 	}
 	names = append(names, b.unwritten(l, b.plainAssignments(l))...)
-	return fmt.Sprintf("SELECT %s FROM %s AS t WHERE EXISTS (SELECT 1 FROM %s AS s WHERE %s)",
-		b.List(names), b.Table(l.Rows.Table.Name), l.From, b.match(l))
+	return "SELECT " + b.List(names) + " FROM " + b.matched(l)
 }
 
 // Reinsert adds the staged rows, completed from the table kept, which holds what Kept selected.
@@ -152,7 +160,7 @@ func (b Builder) match(l Load) string {
 	for c := range terms {
 		terms[c] = fmt.Sprintf("t.%s = s.c%d", b.Quote(l.Rows.Columns[c].Name), c)
 	}
-	return strings.Join(terms, " AND ")
+	return strings.Join(append(terms, l.Bounds...), " AND ")
 }
 
 func (b Builder) inserted(l Load, all []assignment) (columns, values string) {

@@ -43,3 +43,11 @@ func (b Builder) UnlessTaken(s Statement, c sinks.Checkpoint) Statement {
 		b.Meta(TablesTable), schema, table, pipeline, id)
 	return s
 }
+
+// Holds counts 1 if a lease is current, and a column of its row has this text. The empty one stands for NULL.
+func (b Builder) Holds(lease sinks.Lease, column, text string) Statement {
+	s := b.whereLease(Statement{SQL: "SELECT COUNT(*) FROM " + b.Meta(TablesTable)}, lease)
+	wanted := b.bind(&s, text)
+	s.SQL += " AND " + b.Exact("COALESCE("+column+", '')") + " = " + b.Exact(wanted)
+	return s
+}

@@ -40,7 +40,11 @@ type Dialect interface {
 }
 
 // Builder writes statements in one dialect.
-type Builder struct{ Dialect }
+type Builder struct {
+	Dialect
+	// Books is the schema of the bookkeeping, where that is not MetaSchema.
+	Books string
+}
 
 // Statement is SQL with its arguments. They are all text, and the SQL casts them.
 type Statement struct {

@@ -25,6 +25,9 @@ func (s *Sink) AlterFrom(ctx context.Context, from []byte, next sinks.Checkpoint
 
 func (s *Sink) alter(ctx context.Context, origin sqlgen.Origin, next sinks.Checkpoint, steps []sinks.Step) (err error) {
 	defer func() { s.rests.note(next.TableID, err) }()
+	if s.stored != nil && slices.ContainsFunc(steps, func(step sinks.Step) bool { return step.Kind != sinks.AddColumn }) {
+		s.stored.forget(next.TableID)
+	}
 	c, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -94,16 +97,17 @@ func (c conn) carryOut(ctx context.Context, lease sinks.Lease, open intent, resu
 	for ; open.Done < len(open.Actions); open.Done, resumed = open.Done+1, false {
 		after, a := open, open.Actions[open.Done]
 		after.Done++
-		record := c.sql.SaveIntent(lease, open.Destination, after.encode())
+		left := after.encode()
+		record := c.sql.SaveIntent(lease, open.Destination, left)
 		if after.Done == len(open.Actions) {
-			record = c.sql.SaveCheckpoint(open.checkpoint(lease))
+			record, left = c.sql.SaveCheckpoint(open.checkpoint(lease)), ""
 		}
 		sql, err := c.sql.statement(a)
 		if err != nil {
 			return c.failed(ctx, lease, open, &Refusal{Reason: err.Error()})
 		}
 		if a.isDML() {
-			err = c.fenced(ctx, record, change(sql))
+			_, err = c.Transact(ctx, []Statement{change(sql), {record, Fence}, {c.sql.Holds(lease, "intent", left), Confirm}})
 		} else if err = c.defineOnce(ctx, a[0], sql, resumed); err == nil {
 			if err := c.fenced(ctx, record); err != nil {
 				return err

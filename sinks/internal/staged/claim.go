@@ -34,7 +34,7 @@ func (s *Sink) claim(ctx context.Context, id sinks.TableID, epoch int64) (sinks.
 	}
 	defer c.Release()
 	if err := c.prepare(ctx); err != nil {
-		return sinks.Checkpoint{}, fmt.Errorf("set up the bookkeeping in %s: %w", s.sql.Identifier(sqlgen.MetaSchema), err)
+		return sinks.Checkpoint{}, fmt.Errorf("set up the bookkeeping in %s: %w", s.sql.MetaName(sqlgen.TablesTable).Schema, err)
 	}
 	lease, err := c.raiseEpoch(ctx, sinks.Lease{TableID: id, Epoch: s.currentEpoch(id, epoch)})
 	if err != nil {
@@ -70,7 +70,7 @@ func (c conn) prepare(ctx context.Context) error {
 		return nil
 	}
 	for i, table := range []string{sqlgen.TablesTable, sqlgen.NotesTable} {
-		name := c.sql.meta(table)
+		name := c.sql.MetaName(table)
 		found, err := c.Describe(ctx, name)
 		if err == nil && found == nil {
 			err = c.create(ctx, name.Schema, c.sql.CreateBookkeeping()[i])

@@ -39,6 +39,10 @@ func (c conn) countRows(ctx context.Context, name sinks.Name) (int64, error) {
 	if listed > 0 {
 		return listed, nil
 	}
+	return c.visibleRows(ctx, name)
+}
+
+func (c conn) visibleRows(ctx context.Context, name sinks.Name) (int64, error) {
 	rows, err := c.Select(ctx, sqlgen.Statement{SQL: c.sql.CountRows(name, 0)})
 	if err != nil {
 		return 0, fmt.Errorf("count the rows of %s: %w", name, err)

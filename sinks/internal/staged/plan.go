@@ -40,6 +40,9 @@ func (c conn) plan(ctx context.Context, steps []sinks.Step) ([]action, error) {
 	for _, s := range steps {
 		d, err := p.draft(ctx, s.Table)
 		if err == nil {
+			err = p.checkGuards(ctx, s, d)
+		}
+		if err == nil {
 			err = p.add(ctx, s, d)
 		}
 		if refusal, refused := errors.AsType[*Refusal](err); refused {

@@ -47,7 +47,7 @@ var errQuota = errors.New("a quota is used up")
 func TestATableThatKeepsFailingIsTriedSeldom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, id := &flaky{connectErr: errQuota}, sinks.TableID{Table: "a"}
-		sink := New(w, plain{})
+		sink := New(w, plain{}, Options{})
 		for range 3600 {
 			_, err := sink.Claim(t.Context(), id, 0)
 			require.ErrorIs(t, err, errQuota, "the cause stays in sight")

@@ -12,7 +12,7 @@ import (
 
 var _ sinks.RowScanner = (*Sink)(nil)
 
-// ScanRows implements sinks.RowScanner, with one query. It goes by the rows that the sink's role can see.
+// ScanRows implements sinks.RowScanner, with one query.
 func (s *Sink) ScanRows(ctx context.Context, scan sinks.Scan, visit func([]schemas.Value) error) error {
 	c, err := s.connect(ctx)
 	if err != nil {
@@ -25,6 +25,9 @@ func (s *Sink) ScanRows(ctx context.Context, scan sinks.Scan, visit func([]schem
 	}
 	if slices.ContainsFunc(scan.Columns, func(column sinks.Column) bool { return !slices.Contains(table.Columns, column) }) {
 		return fmt.Errorf("%s: %w", scan.Table, sinks.ErrStale)
+	}
+	if err := c.checkSight(ctx, scan.Table, func(name string) bool { return c.sql.index(scan.Columns, name) >= 0 }); err != nil {
+		return err
 	}
 	var among []string
 	if scan.Among != nil {

@@ -22,6 +22,8 @@ type Sink struct {
 	sql          generator
 	transactions chan struct{}
 	rests        rests
+	// stored is nil unless scans are billed.
+	stored *storedKeys
 
 	// creating keeps this process's tables from racing to make the same schema or bookkeeping.
 	creating sync.Mutex
@@ -40,12 +42,26 @@ var (
 	_ sinks.Querier          = (*Sink)(nil)
 )
 
+// Options are what differs between two sinks of one dialect, or between services.
+type Options struct {
+	// BookkeepingSchema replaces sqlgen.MetaSchema.
+	BookkeepingSchema string
+	// Transient creates destinations as such.
+	Transient bool
+	// BillsScans has the sink spare the destination every scan that it can.
+	BillsScans bool
+}
+
 // New returns a sink. It does no I/O.
-func New(w Warehouse, d Dialect) *Sink {
-	return &Sink{
-		warehouse: w, sql: newGenerator(d), rests: rests{byTable: map[sinks.TableID]rest{}},
+func New(w Warehouse, d Dialect, o Options) *Sink {
+	s := &Sink{
+		warehouse: w, sql: newGenerator(d, o), rests: rests{byTable: map[sinks.TableID]rest{}},
 		transactions: make(chan struct{}, MaxTransactions), unreported: map[sinks.TableID]raise{},
 	}
+	if o.BillsScans {
+		s.stored = &storedKeys{tables: map[sinks.Name]leasedKeys{}}
+	}
+	return s
 }
 
 // Dialect implements sinks.Sink.
@@ -102,7 +118,7 @@ func (s *Sink) view(ctx context.Context, read func(ledger.Reader) error) error {
 	}
 	defer c.Release()
 	if !s.prepared.Load() {
-		if table, err := c.Describe(ctx, s.sql.meta(sqlgen.NotesTable)); table == nil || err != nil {
+		if table, err := c.Describe(ctx, s.sql.MetaName(sqlgen.NotesTable)); table == nil || err != nil {
 			return err
 		}
 	}

@@ -18,11 +18,12 @@ var (
 // generator writes SQL, and is the sinks.Dialect.
 type generator struct {
 	sqlgen.Builder
-	dialect converter
+	dialect   converter
+	transient bool
 }
 
-func newGenerator(d Dialect) generator {
-	return generator{sqlgen.Builder{Dialect: converter{d}}, converter{d}}
+func newGenerator(d Dialect, o Options) generator {
+	return generator{sqlgen.Builder{Dialect: converter{d}, Books: o.BookkeepingSchema}, converter{d}, o.Transient}
 }
 
 // converter completes a Dialect as a sqlgen.Dialect.
@@ -140,6 +141,9 @@ func (g generator) statement(a action) (string, error) {
 		return "", nil
 	case sinks.CreateTable:
 		sql := g.CreateTable(s.Table, s.Columns, nil)
+		if g.transient {
+			sql = strings.Replace(sql, "TABLE", "TRANSIENT TABLE", 1)
+		}
 		if columns := g.clustering(s.Columns, s.Key); len(columns) > 0 {
 			sql += " CLUSTER BY " + g.List(columns)
 		}
@@ -189,10 +193,6 @@ func (g generator) column(name string, t schemas.Type) sinks.Column {
 
 func (g generator) index(columns []sinks.Column, name string) int {
 	return slices.IndexFunc(columns, func(c sinks.Column) bool { return g.SameName(c.Name, name) })
-}
-
-func (g generator) meta(table string) sinks.Name {
-	return sinks.Name{Schema: g.Identifier(sqlgen.MetaSchema), Table: g.Identifier(table)}
 }
 
 func (g generator) clustering(columns []sinks.Column, key []string) []string {

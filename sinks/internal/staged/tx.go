@@ -20,6 +20,8 @@ type tx struct {
 	lease      sinks.Lease
 	origin     sqlgen.Origin
 	statements []Statement
+	// pending has the keys that the statements write, by table.
+	pending map[sinks.Name]keySet
 	// err is the first failure, after which nothing may be committed.
 	err error
 }
@@ -45,30 +47,45 @@ func (s *Sink) begin(ctx context.Context, lease sinks.Lease, origin sqlgen.Origi
 		<-s.transactions
 		return nil, err
 	}
-	return &tx{conn: c, lease: lease, origin: origin}, nil
+	return &tx{conn: c, lease: lease, origin: origin, pending: map[sinks.Name]keySet{}}, nil
 }
 
 func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
+	var table *Table
 	if t.err == nil {
-		t.err = t.check(ctx, rows)
+		table, t.err = t.check(ctx, rows)
 	}
 	if t.err == nil {
 		t.err = t.checkOccupied(ctx, rows)
 	}
+	if t.err != nil || len(rows.Ops) == 0 {
+		return t.err
+	}
+	picked := everyRow(rows)
+	if slices.ContainsFunc(rows.Ops, func(op sinks.Op) bool { return op != sinks.Append }) {
+		t.err = t.checkSight(ctx, rows.Table.Name, readBy(rows))
+	}
+	if t.err == nil && t.sink.stored != nil && rows.Keys > 0 {
+		picked, t.err = t.insertNew(ctx, rows, table)
+	}
 	if t.err == nil {
-		t.err = t.write(ctx, rows)
+		t.err = t.write(ctx, rows, picked, table)
 	}
 	return t.err
 }
 
+func everyRow(rows *sinks.Rows) []int32 {
+	return sqlgen.Pick(rows, sinks.Upsert, sinks.Insert, sinks.Delete, sinks.Append)
+}
+
 // check also finds a NULL that the table refuses, which the warehouse would do only after billed work.
-func (t *tx) check(ctx context.Context, rows *sinks.Rows) error {
+func (t *tx) check(ctx context.Context, rows *sinks.Rows) (*Table, error) {
 	table, err := t.Describe(ctx, rows.Table.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if table == nil || table.version() != rows.Table.Version {
-		return sinks.ErrStale
+		return nil, sinks.ErrStale
 	}
 	for c, column := range rows.Columns {
 		if !slices.Contains(table.Required, column.Name) {
@@ -76,39 +93,52 @@ func (t *tx) check(ctx context.Context, rows *sinks.Rows) error {
 		}
 		for i, op := range rows.Ops {
 			if op != sinks.Delete && rows.Row(i)[c].State() == schemas.Null {
-				return &sinks.DataError{Column: column.Name, Reason: "the column takes no NULL"}
+				return nil, &sinks.DataError{Column: column.Name, Reason: "the column takes no NULL"}
 			}
 		}
 	}
-	return nil
+	return table, nil
 }
 
-func (t *tx) write(ctx context.Context, rows *sinks.Rows) error {
-	if len(rows.Ops) == 0 {
+// load stages some rows. The table is nil for one of the bookkeeping.
+func (t *tx) load(ctx context.Context, rows *sinks.Rows, picked []int32, table *Table) (sqlgen.Load, error) {
+	load := sqlgen.Load{Stage: sqlgen.NewStage(rows, picked), Shadowed: true}
+	relation, err := t.Stage(ctx, load.Stage)
+	if err != nil {
+		return load, fmt.Errorf("stage rows for %s: %w", rows.Table.Name, tooSlow(err))
+	}
+	if load.From = t.sql.typed(load.Stage, relation) + ")"; t.sink.stored != nil && table != nil {
+		load.Bounds = t.sql.bounds(load.Stage, table)
+	}
+	return load, nil
+}
+
+func (t *tx) write(ctx context.Context, rows *sinks.Rows, picked []int32, table *Table) error {
+	if len(picked) == 0 {
 		return nil
 	}
-	stage := sqlgen.NewStage(rows, sqlgen.Pick(rows, sinks.Upsert, sinks.Insert, sinks.Delete, sinks.Append))
-	relation, err := t.Stage(ctx, stage)
+	load, err := t.load(ctx, rows, picked, table)
 	if err != nil {
-		return fmt.Errorf("stage rows for %s: %w", rows.Table.Name, tooSlow(err))
+		return err
 	}
-	from := t.sql.typed(stage, relation)
-	load := sqlgen.Load{Stage: stage, From: from + ")", Shadowed: true}
-	deletes, deleted := slices.Contains(rows.Ops, sinks.Delete), FieldName(len(stage.Fields)-1)
+	has := func(op sinks.Op) bool {
+		return slices.ContainsFunc(picked, func(i int32) bool { return rows.Ops[i] == op })
+	}
 	switch {
-	case slices.Contains(rows.Ops, sinks.Upsert) || slices.Contains(rows.Ops, sinks.Insert):
-		if unchanged := stage.Unchanged(); unchanged != nil {
-			count := t.sql.CountUnavailable(sqlgen.Load{Stage: unchanged, From: load.From})
+	case has(sinks.Upsert) || has(sinks.Insert):
+		if unchanged := load.Unchanged(); unchanged != nil {
+			count := t.sql.CountUnavailable(sqlgen.Load{Stage: unchanged, From: load.From, Bounds: load.Bounds})
 			t.statements = append(t.statements, Statement{sqlgen.Statement{SQL: count}, Count})
 		}
 		t.statements = append(t.statements, change(t.sql.Merge(load)))
 		return nil
-	case deletes:
-		load.From = from + " WHERE " + deleted + " = '1')"
+	case has(sinks.Delete):
+		whereDeleted := strings.TrimSuffix(load.From, ")") + " WHERE " + FieldName(len(load.Fields)-1)
+		load.From = whereDeleted + " = '1')"
 		t.statements = append(t.statements, change(t.sql.Delete(load)))
-		load.From = from + " WHERE " + deleted + " = '0')"
+		load.From = whereDeleted + " = '0')"
 	}
-	if slices.Contains(rows.Ops, sinks.Append) {
+	if has(sinks.Append) {
 		t.statements = append(t.statements, change(t.sql.Insert(load)))
 	}
 	return nil
@@ -130,7 +160,10 @@ func (g generator) typed(stage *sqlgen.Stage, relation string) string {
 	return "(SELECT " + strings.Join(fields, ", ") + " FROM " + relation
 }
 
-func (t *tx) Truncate(_ context.Context, truncation sinks.Truncation) error {
+func (t *tx) Truncate(ctx context.Context, truncation sinks.Truncation) error {
+	if t.err == nil {
+		t.err = t.checkSight(ctx, truncation.Table, isBookkeeping)
+	}
 	t.statements = append(t.statements, Statement{t.sql.Truncate(truncation), Change})
 	return t.err
 }
@@ -140,7 +173,7 @@ func (t *tx) Note(ctx context.Context, cleared []string, added []sinks.Note) err
 	if t.err != nil {
 		return t.err
 	}
-	rows := &sinks.Rows{Table: &sinks.Table{Name: t.sql.meta(sqlgen.NotesTable)}, Keys: 3}
+	rows := &sinks.Rows{Table: &sinks.Table{Name: t.sql.MetaName(sqlgen.NotesTable)}, Keys: 3}
 	for _, name := range []string{"pipeline", "table_id", "key_digest", "topic", "reason"} {
 		rows.Columns = append(rows.Columns, t.sql.column(t.sql.Identifier(name), textType))
 	}
@@ -159,18 +192,18 @@ func (t *tx) Note(ctx context.Context, cleared []string, added []sinks.Note) err
 	for _, note := range added {
 		add(sinks.Append, note)
 	}
-	t.err = t.write(ctx, rows)
+	t.err = t.write(ctx, rows, everyRow(rows), nil)
 	return t.err
 }
 
-// Commit runs the fence last, so that the shared bookkeeping is locked only for a moment.
+// Commit puts the fence last, so that a warehouse with locks holds that of the bookkeeping only for a moment.
 func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	defer t.Rollback()
 	if t.err != nil {
 		return 0, t.err
 	}
 	fence := t.sql.StartingAt(t.sql.SaveProgress(t.lease, progress), t.origin)
-	unavailable, err := t.Transact(ctx, append(t.statements, Statement{fence, Fence}))
+	unavailable, err := t.Transact(ctx, append(t.statements, Statement{fence, Fence}, Statement{t.sql.Holds(t.lease, "progress", string(progress)), Confirm}))
 	err = tooSlow(err)
 	if t.err = err; err == nil {
 		t.sink.rests.end(t.lease.TableID)

@@ -19,7 +19,7 @@ func (s *Sink) Forget(ctx context.Context, id sinks.TableID) error {
 		return err
 	}
 	defer c.Release()
-	if table, err := c.Describe(ctx, s.sql.meta(sqlgen.NotesTable)); table == nil || err != nil {
+	if table, err := c.Describe(ctx, s.sql.MetaName(sqlgen.NotesTable)); table == nil || err != nil {
 		return err
 	}
 	var statements []Statement

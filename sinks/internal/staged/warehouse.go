@@ -65,6 +65,9 @@ const (
 	Fence
 	// Count selects one integer.
 	Count
+	// Confirm counts 1 once the transaction has taken effect. It is for a warehouse that may
+	// answer the COMMIT of a transaction that it has aborted as if it had worked.
+	Confirm
 )
 
 // Table is a destination, with what only this package needs to know of it.
@@ -74,6 +77,8 @@ type Table struct {
 	Required, Pinned []string
 	// Clustering columns must leave that list before they are dropped, renamed or retyped.
 	Clustering []string
+	// Collated columns do not sort by their bytes.
+	Collated []string
 }
 
 // Refusal means that the warehouse will not run a statement until a person acts.

@@ -118,6 +118,25 @@ func Requests(t *testing.T, sink sinks.Sink, sent func() []string) (lines []stri
 	_, err = tx.Commit(ctx, []byte("{}"))
 	did("a batch", err)
 
+	batch := func(title string, ops []sinks.Op, ids ...int64) {
+		rows := &sinks.Rows{Table: table, Columns: table.Columns, Keys: 1, Ops: ops}
+		for _, id := range ids {
+			rows.Values = append(rows.Values, schemas.IntValue(id), schemas.EmptyValue(schemas.Null))
+		}
+		tx, err := sink.Begin(ctx, next.Lease)
+		require.NoError(t, err)
+		defer tx.Rollback()
+		require.NoError(t, tx.Write(ctx, rows))
+		_, err = tx.Commit(ctx, []byte("{}"))
+		did(title, err)
+	}
+	batch("new keys", []sinks.Op{sinks.Insert, sinks.Insert}, 500, 501)
+	batch("old keys, far apart", []sinks.Op{sinks.Upsert, sinks.Upsert, sinks.Delete}, 1, 500, 501)
+	later, err := sink.Claim(ctx, next.TableID, 0)
+	did("another claim", err)
+	next.Lease = later.Lease
+	batch("a new key, of which the sink cannot be sure", []sinks.Op{sinks.Insert}, 900)
+
 	key.Type = text
 	did("add, copy and swap", comparer.AlterFrom(ctx, []byte("{}"), next, []sinks.Step{{Kind: sinks.RetypeColumn, Table: name, Column: key, From: integer}}))
 

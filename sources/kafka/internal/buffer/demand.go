@@ -11,7 +11,7 @@ import (
 // Demand is a fetch of one partition that the buffer has room for.
 //
 // The fetcher gets demands from Demands, and gives those that it will fetch to
-// Begin. It ends each of these with Fill or Fail, and then calls Announce.
+// Begin. It ends each of these with Fill, Fail or Defer, and then calls Announce.
 // Demands that it does not begin need nothing more.
 type Demand struct {
 	Tip
@@ -48,7 +48,7 @@ func (b *Buffer) Demands(now time.Time, filter Filter) []Demand {
 	return demands
 }
 
-// Begin keeps the partitions out of later Demands until each has had its Fill or Fail.
+// Begin keeps the partitions out of later Demands until each fetch has ended.
 func (b *Buffer) Begin(demands []Demand) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

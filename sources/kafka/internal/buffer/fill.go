@@ -96,6 +96,13 @@ func (b *Buffer) Fail(d Demand, err error) {
 	d.queue.fail(err)
 }
 
+// Defer ends a fetch whose answer says nothing about the log, and is no failure.
+func (b *Buffer) Defer(d Demand) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	d.queue.fetching = false
+}
+
 func (q *queue) fail(err error) {
 	q.noteFailure(err, time.Now())
 	if errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, partition.ErrDiverged) {

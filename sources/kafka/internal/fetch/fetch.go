@@ -8,6 +8,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -26,6 +27,13 @@ const ReadCommitted = 1
 // timeout bounds a request, beyond the time that the broker may hold it.
 const timeout = 30 * time.Second
 
+// StoredWait is the MaxWait of a fetch of records that are known to exist. Kafka 3.6 and 3.7 take it
+// as the deadline of a read from tiered storage, so with none they never answer with a record.
+const StoredWait = 5 * time.Second
+
+// ErrThrottled is a broker's empty answer to a client that is over its quota. franz-go makes the next request wait.
+var ErrThrottled = errors.New("the broker is throttling this client")
+
 // Request is one fetch from one broker.
 type Request struct {
 	Node int32
@@ -35,6 +43,8 @@ type Request struct {
 	MaxBytes int
 	// MaxWait is how long the broker may hold a request that has nothing to return.
 	MaxWait time.Duration
+	// Rack, if set, lets a leader name a replica in that rack in the place of records.
+	Rack string
 }
 
 // Part is what a request asks of one partition.
@@ -64,6 +74,9 @@ func Send(ctx context.Context, client *kgo.Client, request Request) ([]*kmsg.Fet
 	if err != nil {
 		return nil, fmt.Errorf("fetch from broker %d: %w", request.Node, err)
 	}
+	if response.ThrottleMillis > 0 && len(response.Topics) == 0 {
+		return nil, ErrThrottled
+	}
 	return request.match(response), nil
 }
 
@@ -73,6 +86,7 @@ func (r Request) encode() *kmsg.FetchRequest {
 	req.ReplicaID = -1
 	req.SessionEpoch = -1
 	req.IsolationLevel = ReadCommitted
+	req.Rack = r.Rack
 	req.MinBytes = 1
 	req.MaxBytes = int32(r.MaxBytes)
 	req.MaxWaitMillis = int32(r.MaxWait.Milliseconds())

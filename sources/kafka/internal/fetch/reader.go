@@ -45,6 +45,8 @@ type Page struct {
 	Epoch int32
 	// LogStart is the oldest offset that the log has, or 0 if the broker did not say.
 	LogStart int64
+	// More is set if the log goes on past Next, and Throttled if a quota is why the page is empty.
+	More, Throttled bool
 }
 
 // Read returns the page at an offset, waiting up to maxWait for records. The
@@ -55,13 +57,12 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 	}
 	part := Part{Partition: r.Partition, TopicID: r.TopicID, LeaderEpoch: r.Leader.Epoch, Offset: offset, LastEpoch: partition.NoEpoch, MaxBytes: pageBytes}
 	responses, err := Send(ctx, r.Client, Request{Node: r.Leader.Node, Parts: []Part{part}, MaxBytes: pageBytes, MaxWait: maxWait})
-	if err != nil {
+	if errors.Is(err, ErrThrottled) || err == nil && responses[0] == nil {
+		return Page{Next: offset, Epoch: partition.NoEpoch, Throttled: err != nil}, nil
+	} else if err != nil {
 		return Page{}, partition.Error(r.Partition, err)
 	}
 	response := responses[0]
-	if response == nil { // The broker is throttling this client.
-		return Page{Next: offset, Epoch: partition.NoEpoch}, nil
-	}
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		return Page{}, partition.Error(r.Partition, err)
 	}
@@ -70,7 +71,7 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 		return Page{}, partition.Error(r.Partition, err)
 	}
 	epoch := partition.Epochs(chunk.Epochs).Before(chunk.Next)
-	return Page{Records: chunk.Records, Next: chunk.Next, Epoch: epoch, LogStart: response.LogStartOffset}, nil
+	return Page{Records: chunk.Records, Next: chunk.Next, Epoch: epoch, LogStart: response.LogStartOffset, More: response.LastStableOffset > chunk.Next}, nil
 }
 
 // Scan visits the records in [from, end) until visit returns false. It returns
@@ -78,7 +79,7 @@ func (r Reader) Read(ctx context.Context, offset int64, maxWait time.Duration) (
 func (r Reader) Scan(ctx context.Context, from, end int64, visit func(sources.Record) bool) error {
 	movedAt := time.Now()
 	for from < end {
-		page, err := r.Read(ctx, from, 0)
+		page, err := r.Read(ctx, from, StoredWait)
 		if err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func (r Reader) Scan(ctx context.Context, from, end int64, visit func(sources.Re
 				return nil
 			}
 		}
-		if page.Next > from {
+		if page.Next > from || page.Throttled {
 			from = page.Next
 			movedAt = time.Now()
 			continue

@@ -5,6 +5,7 @@ package fetcher
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -59,6 +60,8 @@ type Config struct {
 // last. A buffer may have only one Run at a time.
 func Run(ctx context.Context, cfg Config) {
 	f := &fetcher{Config: cfg, hooks: batchHooks(cfg.Backlog), busy: map[connection]bool{}, inquiring: map[int32]bool{}}
+	f.replicas.rack, _ = cfg.Backlog.OptValue(kgo.Rack).(string)
+	f.replicas.named = map[sources.Partition]replica{}
 	var running sync.WaitGroup
 	defer running.Wait()
 	for f.Buffer.Wait(ctx, tailWait) {
@@ -73,7 +76,8 @@ func Run(ctx context.Context, cfg Config) {
 
 type fetcher struct {
 	Config
-	hooks []kgo.HookFetchBatchRead
+	hooks    []kgo.HookFetchBatchRead
+	replicas replicas
 
 	mu   sync.Mutex // taken before the buffer's
 	busy map[connection]bool
@@ -87,15 +91,16 @@ type connection struct {
 	backlog bool
 }
 
-// request is a planned fetch. It has a part for each demand, in the same order.
+// request is a planned fetch. It has a part and a leader for each demand, in the same order.
 type request struct {
 	demands       []buffer.Demand
 	parts         []fetch.Part
+	leaders       []partition.Leader
 	expectedBytes int
 }
 
 func (r *request) add(d buffer.Demand, leader partition.Leader) {
-	r.demands = append(r.demands, d)
+	r.demands, r.leaders = append(r.demands, d), append(r.leaders, leader)
 	r.parts = append(r.parts, fetch.Part{
 		Partition: d.Partition, TopicID: d.TopicID, LeaderEpoch: leader.Epoch, Offset: d.Offset, LastEpoch: d.Epoch, MaxBytes: d.MaxBytes,
 	})
@@ -119,7 +124,7 @@ func (f *fetcher) plan(now time.Time) map[connection]*request {
 	requests := map[connection]*request{}
 	for _, d := range f.Buffer.Demands(now, f.canFetch) {
 		leader := f.Metadata.Leader(d.Partition)
-		conn := connection{node: leader.Node, backlog: d.Backlog}
+		conn := connection{node: f.replicas.nodeFor(d.Partition, leader, now), backlog: d.Backlog}
 		if !leader.Elected() || f.busy[conn] {
 			continue // The leader has changed since canFetch looked.
 		}
@@ -149,7 +154,7 @@ func (f *fetcher) canFetch(p sources.Partition, backlog bool) (bool, error) {
 		f.Metadata.RefreshSoon()
 		return false, kerr.LeaderNotAvailable
 	}
-	return !f.busy[connection{node: leader.Node, backlog: backlog}], nil
+	return !f.busy[connection{node: f.replicas.nodeFor(p, leader, time.Now()), backlog: backlog}], nil
 }
 
 // serve sends one request, gives the buffer what it brings, and frees the connection.
@@ -158,6 +163,11 @@ func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 	allEmpty := !slices.ContainsFunc(responses, hasBatches)
 	for i, d := range r.demands {
 		switch {
+		case errors.Is(err, fetch.ErrThrottled):
+			f.Buffer.Defer(d)
+		case conn.node != r.leaders[i].Node && (err != nil || !serves(responses[i]) || d.Backlog && allEmpty):
+			f.replicas.leave(d.Partition, time.Now())
+			f.Buffer.Defer(d)
 		case err != nil:
 			f.fail(d, err)
 		case responses[i] == nil:
@@ -166,11 +176,14 @@ func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 			f.fail(d, kerr.ErrorForCode(responses[i].ErrorCode))
 		case responses[i].DivergingEpoch.EndOffset >= 0:
 			f.fail(d, partition.ErrDiverged)
+		case responses[i].PreferredReadReplica >= 0 && !hasBatches(responses[i]):
+			f.replicas.follow(d.Partition, r.leaders[i], responses[i].PreferredReadReplica, time.Now())
+			f.Buffer.Defer(d)
 		default:
 			result := f.decode(conn.node, d, responses[i])
 			result.LeaderEpoch = r.parts[i].LeaderEpoch
 			// A broker passes its size limits only for the first partition that has records.
-			result.Conclusive = allEmpty || i == 0
+			result.Conclusive = (allEmpty || i == 0) && conn.node == r.leaders[i].Node
 			f.Buffer.Fill(d, result)
 		}
 	}
@@ -185,10 +198,15 @@ func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 }
 
 func (f *fetcher) send(ctx context.Context, conn connection, parts []fetch.Part) ([]*kmsg.FetchResponseTopicPartition, error) {
+	rack := f.replicas.rackToName(time.Now())
 	if conn.backlog {
-		return fetch.Send(ctx, f.Backlog, fetch.Request{Node: conn.node, Parts: parts, MaxBytes: backlogMaxBytes})
+		return fetch.Send(ctx, f.Backlog, fetch.Request{Node: conn.node, Rack: rack, Parts: parts, MaxBytes: backlogMaxBytes, MaxWait: fetch.StoredWait})
 	}
-	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: tailWait})
+	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Rack: rack, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: tailWait})
+}
+
+func serves(response *kmsg.FetchResponseTopicPartition) bool {
+	return response != nil && response.ErrorCode == 0 && response.DivergingEpoch.EndOffset < 0
 }
 
 func (f *fetcher) fail(d buffer.Demand, err error) {
