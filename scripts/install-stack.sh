@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the stack tests run as plain processes: Kafka, Kafka Connect with
-# its plugins, MySQL, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
+# its plugins, an older Kafka, MySQL, PostgreSQL 18, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
 # benchmark compares with. A second run fetches only what is missing or has changed here.
 #
 # DRIFTGATE_STACK sets the folder. KAFKA_VERSION, DEBEZIUM_VERSION and
@@ -52,11 +52,12 @@ part() {
   echo "$command $*" >"$folder/.installed"
 }
 
-# dependency GROUP:ARTIFACT:VERSION[:EXCLUDED_GROUP:EXCLUDED_ARTIFACT] prints it as POM text.
+# dependency GROUP:ARTIFACT:VERSION[@CLASSIFIER][:EXCLUDED_GROUP:EXCLUDED_ARTIFACT] prints it as POM text.
 dependency() {
   local group artifact version without_group without_artifact
   IFS=: read -r group artifact version without_group without_artifact <<<"$1"
-  echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId><version>$version</version>"
+  echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId><version>${version%@*}</version>"
+  [[ $version != *@* ]] || echo "<classifier>${version#*@}</classifier>"
   if [ -n "$without_group" ]; then
     echo "<exclusions><exclusion><groupId>$without_group</groupId><artifactId>$without_artifact</artifactId></exclusion></exclusions>"
   fi
@@ -95,9 +96,11 @@ conda_package() {
 part kafka jars none \
   org.apache.kafka:{kafka_2.13,kafka-tools,connect-runtime,connect-json}:$kafka \
   org.apache.logging.log4j:{log4j-slf4j-impl,log4j-core}:$log4j
-part plugins/debezium jars $connect_groups io.debezium:debezium-connector-{postgres,mysql}:$debezium
+part kafka-3.7 jars none org.apache.kafka:kafka_2.13:3.7.2 org.apache.kafka:kafka-{storage,clients}:3.7.2@test org.slf4j:slf4j-simple:1.7.36
+part plugins/debezium jars $connect_groups io.debezium:debezium-connector-{postgres,mysql,mariadb}:$debezium
 part plugins/apicurio jars $connect_groups io.apicurio:apicurio-registry-utils-converter:$apicurio
 part mysql conda_package mysql-server=$mysql
+part postgres-18 conda_package postgresql=18
 part compose conda_package docker-compose
 "$(dirname "$0")/python-env.sh" "$root/alembic" alembic==1.16.5 psycopg2-binary
 "$(dirname "$0")/python-env.sh" "$root/dbt" dbt-postgres==1.10.0 "dbt-core==1.11.*"

@@ -191,8 +191,12 @@ func TestSlackKeepsWithinItsLimits(t *testing.T) {
 		long := strings.Repeat("é<", 2000)
 		group = append(group, Alert{Event: Pause, Pipeline: "p", Table: fmt.Sprint("t", i), Summary: long, Command: "driftgate " + long})
 	}
-	message := slackMessageOf(group, slackAlerts)
-	assert.Len(t, message.Blocks, slackAlerts+1)
+	assert.Len(t, slackMessageOf(group, slackAlerts).Blocks, slackAlerts+1)
+	body, err := slackBody(group)
+	require.NoError(t, err)
+	assert.LessOrEqual(t, len(body), slackMessageBytes)
+	var message slackMessage
+	require.NoError(t, json.Unmarshal(body, &message))
 	assert.True(t, strings.HasPrefix(message.Text, "40 alerts."))
 	assert.NotContains(t, message.Text, "<")
 	text, err := json.Marshal(message.Blocks)

@@ -48,8 +48,7 @@ var parameter = regexp.MustCompile(`\$\d+`)
 
 func openMySQL(t *testing.T, dsn string) database {
 	return database{
-		// Without gap locks, writers of different rows never deadlock.
-		DB:     open(t, "mysql", dsn+"?transaction_isolation=%27READ-COMMITTED%27&interpolateParams=true"),
+		DB:     open(t, "mysql", dsn+"?interpolateParams=true"),
 		rebind: func(statement string) string { return parameter.ReplaceAllString(statement, "?") },
 		quote:  func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" },
 		asText: func(column, sqlType string) string {

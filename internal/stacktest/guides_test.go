@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -17,9 +18,8 @@ import (
 	"github.com/driftgate/driftgate/internal/testenv/stack/child"
 )
 
-// TestGuides follows the manual's guides, one after the other, on real Debezium.
-func TestGuides(t *testing.T) {
-	t.Parallel()
+// readersShell has what the guides take for granted: real Debezium on the example shop, and empty databases.
+func readersShell(t *testing.T) *shell {
 	server := pgtest.Private(t, "wal_level=logical", "fsync=off")
 	src := source{database: openPostgres(t, server.DSN()), connector: map[string]string{"database.port": strconv.Itoa(server.Port())}, scripts: example}
 	src.runScript(t, "source.sql")
@@ -33,12 +33,26 @@ func TestGuides(t *testing.T) {
 	warehouse := pgtest.DSN(t)
 	address, err := url.Parse(warehouse)
 	require.NoError(t, err)
-	sh := newShell(t, "PATH="+filepath.Dir(program)+":"+filepath.Dir(stack.Program(t, "dbt", "dbt"))+":"+os.Getenv("PATH"),
+	return newShell(t, "PATH="+filepath.Dir(program)+":"+filepath.Dir(stack.Program(t, "dbt", "dbt"))+":"+os.Getenv("PATH"),
 		"KAFKA_BROKER="+kafka.Brokers()[0], "REGISTRY_URL="+registry.URL(), "HTTP_ADDRESS="+child.Address(port),
 		"SOURCE_DSN="+server.DSN(), "SCRATCH_DSN="+pgtest.DSN(t), "WAREHOUSE_DSN="+warehouse,
 		"WAREHOUSE_HOST="+address.Hostname(), "WAREHOUSE_PORT="+address.Port(), "WAREHOUSE_DATABASE="+address.Path[1:],
 		"DO_NOT_TRACK=1", "DBT_VERSION_CHECK=false")
+}
 
+func TestWatermillGuide(t *testing.T) {
+	t.Parallel()
+	sh := readersShell(t)
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", filepath.Join(sh.dir, "mailer"), repository+"/examples/watermill").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	sh.expect("PATH=$PWD:$PATH", "")
+	sh.follow("watermill.md")
+}
+
+// TestGuides follows the others, one after the other.
+func TestGuides(t *testing.T) {
+	t.Parallel()
+	sh := readersShell(t)
 	sh.follow("first-pipeline.md")
 	sh.follow("querying.md")
 	checkModel(sh)

@@ -24,6 +24,11 @@ func TestMySQLChangesUnderLoad(t *testing.T) {
 	changeUnderLoad(t, mysqlSource(t))
 }
 
+func TestMariaDBChangesUnderLoad(t *testing.T) {
+	t.Parallel()
+	changeUnderLoad(t, mariadbSource(t))
+}
+
 // changeUnderLoad runs the example's steps, and a rename, while writers are
 // busy. Before the last step Connect is killed, and sends the others again.
 func changeUnderLoad(t *testing.T, src source) {

@@ -52,17 +52,24 @@ func postgresSource(t *testing.T) source {
 }
 
 func mysqlSource(t *testing.T) source {
-	server := stack.NewMySQL(t)
+	return binlogSource(t, stack.NewMySQL(t), "mysql.MySqlConnector", "REPLICATION CLIENT")
+}
+
+func mariadbSource(t *testing.T) source {
+	return binlogSource(t, stack.NewMariaDB(t), "mariadb.MariaDbConnector", "BINLOG MONITOR, REPLICA MONITOR")
+}
+
+func binlogSource(t *testing.T, server *stack.MySQL, class, privileges string) source {
 	openMySQL(t, server.DSN("")).run(t, `CREATE DATABASE store;
 		CREATE USER reader;
 		GRANT SELECT ON store.* TO reader;
-		GRANT REPLICATION CLIENT ON *.* TO reader`)
+		GRANT `+privileges+` ON *.* TO reader`)
 	return source{
 		reader:   fmt.Sprintf(`{type: mysql, dsn: "mysql://reader@127.0.0.1:%d/store"}`, server.Port()),
 		database: openMySQL(t, server.DSN("store")),
 		schema:   "store",
 		connector: map[string]string{
-			"connector.class":                       "io.debezium.connector.mysql.MySqlConnector",
+			"connector.class":                       "io.debezium.connector." + class,
 			"database.port":                         strconv.Itoa(server.Port()),
 			"database.user":                         "root",
 			"database.password":                     "",

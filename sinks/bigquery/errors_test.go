@@ -3,6 +3,7 @@ package bigquery
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -61,6 +62,23 @@ func TestFailedJobsAreExplained(t *testing.T) {
 	assert.NotContains(t, bad.Reason, secret)
 	assert.ErrorAs(t, failure("invalidQuery", "Query error: numeric overflow: 1 * 2 at [2:1]"), new(*sinks.DataError))
 	assert.ErrorAs(t, failure("invalidQuery", "Query error: Name overflow_count not found inside t at [2:1]"), new(*staged.Refusal), "no row is at fault")
+}
+
+func TestBilledBytesAreCappedAndCounted(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		assert.Contains(t, string(body), `"maximumBytesBilled":"500"`)
+		writeJob(w, `"state":"DONE","errorResult":{"reason":"bytesBilledLimitExceeded"}},"statistics":{"query":{"totalBytesBilled":"20"}`)
+	}))
+	defer server.Close()
+	sink, err := Open(t.Context(), Config{Project: "p", Endpoint: server.URL, MaxBytesBilled: 500})
+	require.NoError(t, err)
+	defer sink.Close()
+	for range 2 {
+		_, err = sink.(billedSink).warehouse.Transact(t.Context(), nil)
+		require.ErrorContains(t, err, "max_bytes_billed")
+	}
+	assert.EqualValues(t, 40, sink.(sinks.Biller).BytesBilled())
 }
 
 func TestAJobThatIsTurnedAwayRunsAgain(t *testing.T) {

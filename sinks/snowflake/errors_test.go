@@ -10,10 +10,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,7 +37,7 @@ func serve(t *testing.T, config Config, handler http.HandlerFunc) *warehouse {
 	settings, err := config.driver()
 	require.NoError(t, err)
 	settings.Protocol, settings.Host, settings.Port = "http", "127.0.0.1", server.Listener.Addr().(*net.TCPAddr).Port
-	w := newWarehouse(settings)
+	w := newWarehouse(settings, config)
 	t.Cleanup(func() { assert.NoError(t, w.Close()) })
 	return w
 }
@@ -59,7 +62,7 @@ func refusedLogin(t *testing.T, config Config) login {
 		logins <- body.Data
 		fmt.Fprint(w, `{"success":false,"code":"390100","message":"Incorrect username or password was specified."}`)
 	}).Connect(t.Context())
-	require.ErrorContains(t, err, "check the user, its key, token or password")
+	require.ErrorContains(t, err, "a token lasts 15 days")
 	require.NotContains(t, err.Error(), secret)
 	return <-logins
 }
@@ -96,6 +99,32 @@ func TestEachCredentialIsSentAndNeverShown(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), secret)
 	}
+}
+
+func TestDDLAndDescriptionsShareOneSession(t *testing.T) {
+	var logins atomic.Int32
+	var sessions sync.Map
+	w := serve(t, Config{Password: secret}, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/query-request") {
+			sessions.Store(r.Header.Get("Authorization"), true)
+		}
+		fmt.Fprintf(w, `{"success":true,"data":{"token":"t%d","masterToken":"m","queryResultFormat":"json"}}`, logins.Add(1))
+	})
+	one, err := w.Connect(t.Context())
+	require.NoError(t, err)
+	defer one.Release()
+	other, err := w.Connect(t.Context())
+	require.NoError(t, err)
+	defer other.Release()
+	require.NoError(t, one.Define(t.Context(), "CREATE TABLE t (n INT)"))
+	_, err = other.Describe(t.Context(), sinks.Name{Schema: "S", Table: "T"})
+	require.NoError(t, err)
+	assert.Len(t, maps.Collect(sessions.Range), 1)
+}
+
+func TestNamesThatNoColumnMayHaveAreChanged(t *testing.T) {
+	assert.Equal(t, "CURRENT_USER_", Dialect().Identifier("current_user"))
+	assert.Equal(t, "CURRENT_ROLE", Dialect().Identifier("current_role"))
 }
 
 func TestFailedStatementsAreExplained(t *testing.T) {

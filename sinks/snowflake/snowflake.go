@@ -36,11 +36,11 @@ func Open(config Config) (Sink, error) {
 	if err := sf.GetLogger().SetLogLevel("off"); err != nil {
 		return nil, err
 	}
-	w, err := newWarehouse(config)
+	settings, err := config.driver()
 	if err != nil {
 		return nil, err
 	}
-	return staged.New(w, dialect{}, staged.Options{BookkeepingSchema: config.BookkeepingSchema, Transient: config.Transient}), nil
+	return staged.New(newWarehouse(settings, config), dialect{}, staged.Options{BookkeepingSchema: config.BookkeepingSchema, Transient: config.Transient}), nil
 }
 
 type warehouse struct {
@@ -50,16 +50,12 @@ type warehouse struct {
 	books string
 }
 
-func newWarehouse(config Config) (*warehouse, error) {
-	settings, err := config.driver()
-	if err != nil {
-		return nil, err
-	}
+func newWarehouse(settings *sf.Config, config Config) *warehouse {
 	return &warehouse{
 		db:      pool(settings, staged.MaxTransactions+spareConnections),
 		catalog: &catalog{pool(settings, 1), config.ExemptFrom},
 		books:   dialect{}.Identifier(cmp.Or(config.BookkeepingSchema, sqlgen.MetaSchema)),
-	}, nil
+	}
 }
 
 func pool(settings *sf.Config, size int) *sql.DB {

@@ -32,6 +32,7 @@ func TestSuite(t *testing.T) {
 	if config.DSN == "" {
 		server := emulator.Snowflake(t)
 		t.Run("Requests", func(t *testing.T) { testRequests(t, server.Proxy(t)) })
+		t.Run("Guards", func(t *testing.T) { testGuards(t, server) })
 		config.DSN, skip = server.DSN(), emulatorGaps
 	}
 	sinktest.Run(t, sinktest.Config{
@@ -41,9 +42,9 @@ func TestSuite(t *testing.T) {
 			return sink
 		},
 		OpenDying: func(t *testing.T, n int) sinks.Sink {
-			w, err := newWarehouse(config)
+			settings, err := config.driver()
 			require.NoError(t, err)
-			return staged.New(stagedtest.Dying(w, n), dialect{}, staged.Options{})
+			return staged.New(stagedtest.Dying(newWarehouse(settings, config), n), dialect{}, staged.Options{})
 		},
 		Skip:         skip,
 		Leaks:        stagedtest.IdleConnections(),

@@ -16,15 +16,26 @@ import (
 
 // Server implements database.Database.
 func (s *Source) Server(ctx context.Context) (database.Server, error) {
-	about, err := s.selectText(ctx, "SELECT @@server_uuid AS uuid, DATABASE() AS name, CAST(NOW(6) AS CHAR) AS now")
+	about, err := s.selectText(ctx, "SELECT DATABASE() AS name, CAST(NOW(6) AS CHAR) AS now, @@server_id AS id")
 	if err != nil {
 		return database.Server{}, err
 	}
-	server := database.Server{Identity: about[0]["uuid"], Database: about[0]["name"], Now: parseTime(about[0]["now"])}
+	// The first is MySQL's. MariaDB has the second, and its older releases neither.
+	unique, err := s.selectText(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid')")
+	if err != nil {
+		return database.Server{}, err
+	}
+	server := database.Server{Identity: about[0]["id"], Database: about[0]["name"], Now: parseTime(about[0]["now"])}
+	privilege := "BINLOG MONITOR, REPLICA MONITOR"
+	for _, row := range unique {
+		if server.Identity = row["Value"]; row["Variable_name"] == "server_uuid" {
+			privilege = "REPLICATION CLIENT"
+		}
+	}
 	log, logErr := s.show(ctx, "BINARY LOG STATUS", "MASTER STATUS")
 	replica, replicaErr := s.show(ctx, "REPLICA STATUS", "SLAVE STATUS")
 	if err := cmp.Or(logErr, replicaErr); hasNumber(err, specificDenied) {
-		return server, errors.New("the source's account may not see how far the binary log has got; run there: " + s.grant(ctx, "REPLICATION CLIENT ON *.*"))
+		return server, errors.New("the source's account may not see how far the binary log has got; run there: " + s.grant(ctx, privilege+" ON *.*"))
 	} else if err != nil {
 		return server, err
 	}
@@ -117,7 +128,7 @@ var catalogParts = []struct {
 	{"PARTITION_NAME AS part FROM information_schema.PARTITIONS", " AND PARTITION_NAME IS NOT NULL", addPartition},
 	{`COLUMN_NAME AS col, DATA_TYPE AS base, COLUMN_TYPE AS native, IS_NULLABLE AS nullable, CHARACTER_MAXIMUM_LENGTH AS length,
 		NUMERIC_PRECISION AS digits, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION) AS scale,
-		COLUMN_DEFAULT IS NOT NULL AS defaulted, COLUMN_DEFAULT AS dflt, EXTRA AS extra FROM information_schema.COLUMNS`, " ORDER BY ORDINAL_POSITION", addColumn},
+		COLUMN_DEFAULT IS NOT NULL AS defaulted, COLUMN_DEFAULT AS dflt, EXTRA AS extra, VERSION() AS version FROM information_schema.COLUMNS`, " ORDER BY ORDINAL_POSITION", addColumn},
 	{
 		"COLUMN_NAME AS col, SEQ_IN_INDEX AS place, INDEX_NAME AS idx FROM information_schema.STATISTICS",
 		" AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX", addIndexed,

@@ -1,4 +1,4 @@
-// Package mysql reads the MySQL server that a connector reads, or a replica of it.
+// Package mysql reads the MySQL or MariaDB server that a connector reads, or a replica of it.
 package mysql
 
 import (

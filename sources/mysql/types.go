@@ -39,11 +39,31 @@ func addColumn(t *database.Table, row map[string]string) {
 			c.Labels = append(c.Labels, strings.ReplaceAll(match[1], "''", "'"))
 		}
 	}
+	if strings.Contains(row["version"], "MariaDB") {
+		respellDefault(row)
+	}
 	c.Computed = strings.Contains(row["extra"], "GENERATED") || strings.Contains(row["extra"], "auto_increment")
 	if kind := c.Type.Kind; row["defaulted"] == "1" && !c.Computed && !slices.Contains([]schemas.Kind{"", schemas.Bytes, schemas.Bits}, kind) {
 		c.Default = newParser(c).Format(c.Type, row["dflt"])
 	}
 	t.Columns = append(t.Columns, c)
+}
+
+var (
+	plainNumber = regexp.MustCompile(`^(-?[\d.]+(e-?\d+)?|b'[01]*')$`)
+	unescaper   = strings.NewReplacer("''", "'", `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+)
+
+// respellDefault turns MariaDB's default, which is SQL, into MySQL's, which is a value unless it is marked.
+func respellDefault(row map[string]string) {
+	switch text := row["dflt"]; {
+	case text == "" || text == "NULL":
+		row["defaulted"] = "0"
+	case label.FindString(text) == text:
+		row["dflt"] = unescaper.Replace(text[1 : len(text)-1])
+	case !plainNumber.MatchString(text):
+		row["extra"] += " DEFAULT_GENERATED"
+	}
 }
 
 // typeOf takes a row of information_schema.COLUMNS. It is zero for a type that is not read.

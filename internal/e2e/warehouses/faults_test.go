@@ -42,7 +42,7 @@ func testDoctor(t *testing.T, s site) {
 
 	s.proxy.Inject(s.wrongLogin.to(""))
 	stdout, stderr := s.Command(1, "doctor")
-	assert.Regexp(t, "check the user, its key|check credentials_file", stdout)
+	assert.Regexp(t, "check the user and its key|check credentials_file", stdout)
 	assert.NotContains(t, stdout+stderr, emulator.Password)
 }
 

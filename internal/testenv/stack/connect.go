@@ -15,7 +15,7 @@ type Plugin string
 
 // The plugins that the installer provides.
 const (
-	// Debezium holds the PostgreSQL and MySQL source connectors.
+	// Debezium holds the PostgreSQL, MySQL and MariaDB source connectors.
 	Debezium Plugin = "debezium"
 	// Apicurio holds the Avro converter.
 	Apicurio Plugin = "apicurio"
@@ -94,7 +94,7 @@ func (c *Connect) configure() error {
 // Start starts a killed worker again. Its connectors go on from the offsets
 // that it last flushed, and so repeat whatever they sent after that.
 func (c *Connect) Start() error {
-	cmd, err := java(c.options.JVM, "org.apache.kafka.connect.cli.ConnectStandalone", c.path("worker.properties"))
+	cmd, err := java(Latest, c.options.JVM, "org.apache.kafka.connect.cli.ConnectStandalone", c.path("worker.properties"))
 	if err != nil {
 		return err
 	}

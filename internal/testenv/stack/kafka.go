@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,21 @@ type KafkaOptions struct {
 	JVM []string
 	// Settings override the broker's.
 	Settings map[string]string
+	// Release is the latest by default.
+	Release Release
+	// Secured adds a listener that wants SCRAM-SHA-512 or an unsigned OAUTHBEARER token, and then keeps to the ACLs.
+	Secured bool
 }
+
+// Release names a folder of Kafka's jars.
+type Release string
+
+// The releases that the installer provides.
+const (
+	Latest Release = "kafka"
+	// Kafka37 has Kafka's own LocalTieredStorage too.
+	Kafka37 Release = "kafka-3.7"
+)
 
 // quickJVM trades peak speed for start-up time, so a benchmark must give flags of its own.
 var quickJVM = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
@@ -28,8 +43,8 @@ var quickJVM = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1
 // Kafka is one Apache Kafka broker that is its own KRaft controller.
 type Kafka struct {
 	server
-	options KafkaOptions
-	address string
+	options          KafkaOptions
+	address, secured string
 }
 
 // StartKafka starts a broker with no topics.
@@ -37,6 +52,7 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 	if options.JVM == nil {
 		options.JVM = quickJVM
 	}
+	options.Release = cmp.Or(options.Release, Latest)
 	k := &Kafka{options: options}
 	if err := k.open("kafka", k.configure, k.format, k.Start); err != nil {
 		return nil, err
@@ -47,10 +63,11 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 func (k *Kafka) configure() error {
 	brokerPort, brokerErr := child.FreePort()
 	controllerPort, controllerErr := child.FreePort()
-	if err := errors.Join(brokerErr, controllerErr); err != nil {
+	securedPort, securedErr := child.FreePort()
+	if err := errors.Join(brokerErr, controllerErr, securedErr); err != nil {
 		return err
 	}
-	k.address = child.Address(brokerPort)
+	k.address, k.secured = child.Address(brokerPort), child.Address(securedPort)
 	controller := child.Address(controllerPort)
 	return writeProperties(k.path("server.properties"), map[string]string{
 		"process.roles":                            "broker,controller",
@@ -69,11 +86,32 @@ func (k *Kafka) configure() error {
 		"log.cleaner.dedupe.buffer.size":           strconv.Itoa(8 << 20),
 		// Replayed records keep their timestamps, whatever this machine's clock says.
 		"log.message.timestamp.after.max.ms": strconv.FormatInt(math.MaxInt64, 10),
-	}, k.options.Settings)
+	}, k.security(controller), k.options.Settings)
 }
 
+func (k *Kafka) security(controller string) map[string]string {
+	if !k.options.Secured {
+		return nil
+	}
+	const listener, modules = "listener.name.sasl_plaintext.", "org.apache.kafka.common.security."
+	advertised := "PLAINTEXT://" + k.address + ",SASL_PLAINTEXT://" + k.secured
+	return map[string]string{
+		"listeners":                                 advertised + ",CONTROLLER://" + controller,
+		"advertised.listeners":                      advertised,
+		"listener.security.protocol.map":            "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"sasl.enabled.mechanisms":                   "SCRAM-SHA-512,OAUTHBEARER",
+		listener + "scram-sha-512.sasl.jaas.config": modules + "scram.ScramLoginModule required;",
+		listener + "oauthbearer.sasl.jaas.config":   modules + `oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`,
+		"authorizer.class.name":                     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":                               "User:ANONYMOUS",
+	}
+}
+
+// SecuredBroker returns the address of the listener of KafkaOptions.Secured.
+func (k *Kafka) SecuredBroker() string { return k.secured }
+
 func (k *Kafka) format() error {
-	cmd, err := java(quickJVM, "kafka.tools.StorageTool", "format", "--cluster-id", "ZHJpZnRnYXRlLXN0YWNrMQ", "--config", k.path("server.properties"))
+	cmd, err := java(k.options.Release, quickJVM, "kafka.tools.StorageTool", "format", "--cluster-id", "ZHJpZnRnYXRlLXN0YWNrMQ", "--config", k.path("server.properties"))
 	if err != nil {
 		return err
 	}
@@ -82,7 +120,7 @@ func (k *Kafka) format() error {
 
 // Start starts a killed broker again, on the same port and data.
 func (k *Kafka) Start() error {
-	cmd, err := java(k.options.JVM, "kafka.Kafka", k.path("server.properties"))
+	cmd, err := java(k.options.Release, k.options.JVM, "kafka.Kafka", k.path("server.properties"))
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	_ "github.com/go-sql-driver/mysql" // The driver behind DSN.
@@ -19,16 +20,40 @@ import (
 type MySQL struct {
 	server
 	program string
-	port    int
+	// flags are those that only this maker's server knows.
+	flags []string
+	port  int
 }
 
 // StartMySQL starts a server with no databases of its own.
 func StartMySQL() (*MySQL, error) {
-	m := &MySQL{}
+	m := &MySQL{flags: []string{"--mysqlx=OFF", "--collation-server=utf8mb4_0900_ai_ci", "--innodb-redo-log-capacity=16M"}}
 	if err := m.open("mysql", m.initialize, m.Start); err != nil {
 		return nil, err
 	}
 	return m, nil
+}
+
+// StartMariaDB starts the machine's own MariaDB in the same way.
+func StartMariaDB() (*MySQL, error) {
+	m := &MySQL{flags: []string{"--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", "--innodb-log-file-size=16M"}}
+	if err := m.open("mariadb", m.initializeMariaDB, m.Start); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *MySQL) initializeMariaDB() (err error) {
+	if m.program, err = exec.LookPath("mariadbd"); err != nil {
+		if m.program, err = exec.LookPath("/usr/sbin/mariadbd"); err != nil {
+			return fmt.Errorf("install Debian's mariadb-server: %w", ErrNotInstalled)
+		}
+	}
+	if err := runToEnd(exec.Command("mariadb-install-db", "--no-defaults", "--datadir="+m.path("data"), "--auth-root-authentication-method=normal", "--skip-test-db")); err != nil {
+		return err
+	}
+	m.port, err = child.FreePort()
+	return err
 }
 
 func (m *MySQL) initialize() error {
@@ -46,14 +71,15 @@ func (m *MySQL) initialize() error {
 
 func (m *MySQL) command(args ...string) *exec.Cmd {
 	common := []string{
-		"--no-defaults", "--datadir=" + m.path("data"), "--mysqlx=OFF",
-		"--character-set-server=utf8mb4", "--collation-server=utf8mb4_0900_ai_ci", "--default-time-zone=+00:00",
-		"--performance-schema=OFF", "--innodb-redo-log-capacity=16M", "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0",
+		"--no-defaults", "--datadir=" + m.path("data"),
+		"--character-set-server=utf8mb4", "--default-time-zone=+00:00",
+		"--performance-schema=OFF", "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0",
+		"--transaction-isolation=READ-COMMITTED", // Without gap locks, writers of different rows never deadlock.
 	}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	return exec.Command(m.program, append(common, args...)...)
+	return exec.Command(m.program, slices.Concat(common, m.flags, args)...)
 }
 
 // Start starts a killed server again, on the same port and data.

@@ -95,15 +95,15 @@ func (s *server) Close() error {
 }
 
 // java returns the command for a main class among Kafka's jars, which logs warnings and worse.
-func java(flags []string, class string, args ...string) (*exec.Cmd, error) {
-	jars, err := installed("kafka")
+func java(release Release, flags []string, class string, args ...string) (*exec.Cmd, error) {
+	jars, err := installed(string(release))
 	if err != nil {
 		return nil, err
 	}
 	if _, err := exec.LookPath("java"); err != nil {
 		return nil, fmt.Errorf("java is not on PATH: %w", ErrNotInstalled)
 	}
-	common := []string{"-Dlog4j2.level=WARN", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true", "-cp", filepath.Join(jars, "*"), class}
+	common := []string{"-Dlog4j2.level=WARN", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Duser.timezone=UTC", "-Djava.net.preferIPv4Stack=true", "-cp", filepath.Join(jars, "*"), class}
 	return exec.Command("java", slices.Concat(flags, common, args)...), nil
 }
 

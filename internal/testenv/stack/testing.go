@@ -37,6 +37,15 @@ func NewMySQL(tb testing.TB) *MySQL {
 	return m
 }
 
+// NewMariaDB is StartMariaDB for one test.
+func NewMariaDB(tb testing.TB) *MySQL {
+	tb.Helper()
+	m, err := StartMariaDB()
+	requireInstalled(tb, "MariaDB", err)
+	m.closeAfter(tb, "MariaDB")
+	return m
+}
+
 // NewRegistry is StartRegistry for one test.
 func NewRegistry(tb testing.TB) *Registry {
 	r := StartRegistry()

@@ -65,7 +65,7 @@ func TestATableThatKeepsFailingIsTriedSeldom(t *testing.T) {
 func TestOnlyOutagesInARowEarnARest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, lease := &flaky{}, sinks.Lease{TableID: sinks.TableID{Table: "a"}, Epoch: 1}
-		sink := New(w, plain{})
+		sink := New(w, plain{}, Options{})
 		restsAfter := func(outcomes ...error) bool {
 			for _, w.commitErr = range outcomes {
 				tx, err := sink.Begin(t.Context(), lease)
