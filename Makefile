@@ -25,10 +25,11 @@ test-race: ## the race detector, on the packages that run goroutines and on the 
 		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
 		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
 
-test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL and MySQL
+test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL and MariaDB
 	scripts/install-stack.sh
 	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest
 	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic|Workflow"
+	scripts/with-postgres-18.sh $(BY_PACKAGE) -count 1 $(LEAN) -parallel 4 ./sinks/postgres ./internal/e2e/source ./internal/e2e/check -run "Suite|View|EveryType|Heal|Doctor|Catalog|Rename|CannotShow"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh

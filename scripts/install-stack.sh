@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the stack tests run as plain processes: Kafka, Kafka Connect with
-# its plugins, an older Kafka, MySQL, PostgreSQL 18, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
+# its plugins, an older Kafka, MySQL, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
 # benchmark compares with. A second run fetches only what is missing or has changed here.
 #
 # DRIFTGATE_STACK sets the folder. KAFKA_VERSION, DEBEZIUM_VERSION and
@@ -100,7 +100,6 @@ part kafka-3.7 jars none org.apache.kafka:kafka_2.13:3.7.2 org.apache.kafka:kafk
 part plugins/debezium jars $connect_groups io.debezium:debezium-connector-{postgres,mysql,mariadb}:$debezium
 part plugins/apicurio jars $connect_groups io.apicurio:apicurio-registry-utils-converter:$apicurio
 part mysql conda_package mysql-server=$mysql
-part postgres-18 conda_package postgresql=18
 part compose conda_package docker-compose
 "$(dirname "$0")/python-env.sh" "$root/alembic" alembic==1.16.5 psycopg2-binary
 "$(dirname "$0")/python-env.sh" "$root/dbt" dbt-postgres==1.10.0 "dbt-core==1.11.*"

@@ -51,6 +51,7 @@ func (r *pruner) run(ctx context.Context, c *config.Config, p *config.Pipeline, 
 	if r.olderThan < 0 {
 		return usagef("--older-than cannot be below zero")
 	}
+	p.ExcludeTables = nil // Their old copies are there all the same.
 	k, err := connect(ctx, c, nil)
 	if err != nil {
 		return err

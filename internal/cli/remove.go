@@ -9,19 +9,21 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/driftgate/driftgate/internal/clients"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/processor/control"
+	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/sinks"
 )
 
 // remover is one run of `driftgate table remove` or `driftgate pipeline remove`.
 type remover struct {
 	*sender
-	dryRun  bool
-	config  *config.Config
-	cluster *clients.Cluster
+	dryRun, force bool
+	config        *config.Config
+	cluster       *clients.Cluster
 }
 
 // removal is what a command forgets.
@@ -41,6 +43,7 @@ type removedTable struct {
 func (a *app) remover(cmd *cobra.Command) *remover {
 	r := &remover{sender: a.sender(cmd)}
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "say what would be forgotten, and change nothing")
+	cmd.Flags().BoolVar(&r.force, "force", false, "also forget the exclusions and masks that have followed a rename, and that no configured pipeline has")
 	return r
 }
 
@@ -72,12 +75,16 @@ func (a *app) removePipelineCommand() *cobra.Command {
 }
 
 func (r *remover) table(ctx context.Context, c *config.Config, p *config.Pipeline, rest []string) (err error) {
+	if rest[0] == "" {
+		return usagef("the table's name is empty")
+	}
 	r.config = c
 	if r.cluster, err = connect(ctx, c, nil); err != nil {
 		return err
 	}
 	defer r.cluster.Close()
 	name := rest[0]
+	var ids []string
 	// The members may run under another configuration than this one.
 	topics, topicsErr := r.cluster.Topics(ctx, p)
 	assigned, groupErr := r.cluster.Assigned(ctx, p.Group)
@@ -97,7 +104,17 @@ func (r *remover) table(ctx context.Context, c *config.Config, p *config.Pipelin
 		}
 		return r.report(p, o)
 	}
-	if err := r.forget(ctx, p.Name, []*config.Pipeline{p}, name); err != nil || r.dryRun {
+	r.cluster.Control.View(func(s *control.State) {
+		for id, status := range s.Pipeline(p.Name).Tables {
+			if status.Table == name && id != name {
+				ids = append(ids, id)
+			}
+		}
+	})
+	if len(ids) > 1 {
+		return usagef("%s is the name of several tables; give one of %s", name, strings.Join(slices.Sorted(slices.Values(ids)), ", "))
+	}
+	if err := r.forget(ctx, p.Name, []*config.Pipeline{p}, append(ids, name)[0]); err != nil || r.dryRun {
 		return err
 	}
 	r.warnOfOffsets(p.Group, r.cluster.ForgetOffsets(ctx, p.Group, feeds))
@@ -184,10 +201,14 @@ func (r *remover) forgetIn(ctx context.Context, p *config.Pipeline, wanted sinks
 	if err != nil {
 		return nil, err
 	}
+	stored = slices.DeleteFunc(stored, func(c sinks.Checkpoint) bool { return wanted.Table != "" && wanted.Table != c.Table })
 	for _, checkpoint := range stored {
-		if wanted.Table != "" && wanted.Table != checkpoint.Table {
-			continue
+		if lost := r.unconfigured(checkpoint); lost != nil && !r.force {
+			return nil, &exit{exitPaused, fmt.Sprintf("%s keeps '%s' private only by its own record of a rename, which would be forgotten; "+
+				"add that to exclude_columns or mask_columns first, or add --force", checkpoint.Table, strings.Join(lost, "', '"))}
 		}
+	}
+	for _, checkpoint := range stored {
 		notes, err := sink.Notes(ctx, checkpoint.TableID)
 		if err == nil && !r.dryRun {
 			err = sink.(sinks.Forgetter).Forget(ctx, checkpoint.TableID) // Each of the program's sinks is one.
@@ -200,6 +221,20 @@ func (r *remover) forgetIn(ctx context.Context, p *config.Pipeline, wanted sinks
 	return tables, nil
 }
 
+// unconfigured lists the columns that only a table's stored state excludes or masks.
+func (r *remover) unconfigured(stored sinks.Checkpoint) (columns []string) {
+	route, _ := policy.Policy{}.Route(stored.Table)
+	for _, name := range gjson.GetBytes(stored.State, "[hidden,masked].@flatten").Array() {
+		if !slices.ContainsFunc(r.config.Pipelines, func(p config.Pipeline) bool {
+			own := p.For(route.Table)
+			return policy.Table{Excluded: slices.Concat(own.Excluded, own.Masked)}.Excludes(name.Str)
+		}) {
+			columns = append(columns, name.Str)
+		}
+	}
+	return columns
+}
+
 func (r *remover) print(found removal) error {
 	if found.Tables = orEmpty(found.Tables); r.json {
 		return r.out.json(found)
@@ -208,7 +243,7 @@ func (r *remover) print(found removal) error {
 	for _, t := range found.Tables {
 		stays := ""
 		if t.Destination != "" {
-			stays = " The rows of " + t.Destination + " stay."
+			stays = " The rows of " + t.Destination + " stay, with any old copies."
 		}
 		r.out.linef("%s %s: its offsets, its schema history and %s.%s", verb, t.Name, count(t.DeadLetters, "dead letter"), stays)
 	}

@@ -5,6 +5,7 @@ package duckdb
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,6 +48,20 @@ func writeError(err error, table sinks.Name) error {
 		return &sinks.DataError{Column: column, Reason: fmt.Sprintf("column %q of %s is NOT NULL", column, table)}
 	}
 	return &sinks.DataError{Reason: "a row breaks a check, a key or a foreign key of " + table.String()}
+}
+
+var (
+	// troubles are the causes of a failed commit that are not a row's.
+	troubles   = regexp.MustCompile(`(?i)conflict|could not (write|fsync|open|allocate|truncate)|no space|memory|checkpoint|another transaction`)
+	quotedPart = regexp.MustCompile(`(?s)["'].*["']`)
+)
+
+// commitError is writeError for a commit, at which DuckDB fills the indexes. Their expressions may refuse a value, and quote it.
+func commitError(err error) error {
+	if !hasType(err, driver.ErrorTypeTransaction) || troubles.MatchString(quotedPart.ReplaceAllString(err.Error(), "")) {
+		return err
+	}
+	return &sinks.DataError{Reason: "an index refuses a row"}
 }
 
 // stepError tells DDL that a person must clear the way for from DDL that may pass later.

@@ -146,7 +146,7 @@ func (t *tx) Commit(ctx context.Context, progress []byte) (int, error) {
 	err := t.do(ctx, func() error {
 		err := t.ledger().Fenced(ctx, build.SaveProgress(t.lease, progress))
 		if err == nil {
-			err = t.commit(ctx)
+			err = commitError(t.commit(ctx))
 		}
 		if err != nil {
 			return fmt.Errorf("commit table %q: %w", t.lease.Table, err)

@@ -111,7 +111,14 @@ func (c *session) withOldName(ctx context.Context, v view, step sinks.Step) (str
 		end := start + len(qualifiedName.FindString(query[start:]))
 		query = query[:start] + subquery + query[end:]
 	}
-	return query, nil
+	if query == v.query {
+		return query, nil
+	}
+	// A subquery has no schema, so public.people.city becomes people.city.
+	word := func(name string) string {
+		return `(?:\b` + regexp.QuoteMeta(name) + `|` + regexp.QuoteMeta(build.Quote(name)) + `)\.`
+	}
+	return regexp.MustCompile(`(?i)('[^']*')|`+word(step.Table.Schema)+`(`+word(step.Table.Table)+`)`).ReplaceAllString(query, "$1$2"), nil
 }
 
 // replaceView leaves a view alone if it does not bind, as one that was broken before does not.

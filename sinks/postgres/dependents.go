@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
@@ -45,6 +46,9 @@ func (d *dependents) beforeRename(ctx context.Context, steps []sinks.Step, i int
 	case step.Kind == sinks.RenameColumn:
 		return d.detach(ctx, step, "")
 	}
+	if err := d.session.requireOnlyViews(ctx, step); err != nil {
+		return err
+	}
 	var filledCopy string
 	if successor.Kind == sinks.RenameTable {
 		// Indexes come first, while readers can still go on.
@@ -59,6 +63,22 @@ func (d *dependents) beforeRename(ctx context.Context, steps []sinks.Step, i int
 	}
 	d.replaced = append(d.replaced, replacedTable{step: step, additions: additions, indexed: filledCopy != ""})
 	return d.detach(ctx, step, filledCopy)
+}
+
+// boundReadersSQL names what is bound to table $1 as a view is, and is neither one nor the table's own.
+const boundReadersSQL = `SELECT DISTINCT pg_describe_object(classid, objid, 0) FROM pg_depend
+	WHERE refclassid = 'pg_class'::regclass AND refobjid = to_regclass($1) AND (classid = 'pg_proc'::regclass
+		OR classid = 'pg_policy'::regclass AND objid IN (SELECT oid FROM pg_policy WHERE polrelid <> refobjid)
+		OR classid = 'pg_rewrite'::regclass AND objid IN (SELECT oid FROM pg_rewrite WHERE rulename <> '_RETURN' AND ev_class <> refobjid))
+	ORDER BY 1`
+
+// requireOnlyViews blocks the replacing of a table that a function, or another table's policy or rule, would go on reading.
+func (c *session) requireOnlyViews(ctx context.Context, step sinks.Step) error {
+	readers, err := c.selectSQL(ctx, boundReadersSQL, build.Table(step.Table))
+	if err != nil || len(readers) == 0 {
+		return err
+	}
+	return sqlgen.Refused(step, strings.Join(slices.Concat(readers...), ", ")+" would go on reading the old copy; drop that now, and make it again after the swap", false)
 }
 
 // detach takes the views of a step's table or column out of its way. It locks

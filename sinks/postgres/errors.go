@@ -183,6 +183,9 @@ func dataError(e *pgconn.PgError) error {
 	return &sinks.DataError{Column: column, Reason: fmt.Sprintf("%s (SQLSTATE %s)", reason, e.Code)}
 }
 
+// valueReaders are the server's files that parse a value as a search or a name, and quote it in their errors.
+var valueReaders = regexp.MustCompile(`^(ts\w+|to_tsany|regproc|varlena|jsonpath\w*|ltree\w*|ltxt\w*|hstore\w*|acl)\.[cyl]$`)
+
 // stepError tells DDL that a person must clear the way for from DDL that may pass later.
 func stepError(err error, step sinks.Step) error {
 	e := serverError(err)
@@ -199,6 +202,8 @@ func stepError(err error, step sinks.Step) error {
 		return sqlgen.Refused(step, dataError(e).Error(), step.Kind == sinks.RetypeColumn)
 	case raised(e) || functionFrame.MatchString(e.Where) && hasCode(err, accessClass):
 		return sqlgen.Refused(step, failure(err).Error(), false)
+	case hasCode(err, accessClass) && e.Position == 0 && valueReaders.MatchString(e.File):
+		return sqlgen.Refused(step, "an expression refuses a stored value: "+quotedPart.ReplaceAllString(e.Message, `"..."`), false)
 	case hasCode(err, noPrivilege):
 		return sqlgen.Refused(step, e.Message+"; give driftgate's role the right, or run the DDL by hand", false)
 	case hasCode(err, unsupportedClass, dependencyClass, accessClass, limitClass, undefinedSchema) && !nearWraparound(err):

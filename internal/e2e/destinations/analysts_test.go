@@ -202,3 +202,27 @@ func TestSwapWaitsForAViewThatDriftgateMayNotReplace(t *testing.T) {
 	s.Flows()
 	s.requireAnalystSees(2)
 }
+
+func TestSwapWaitsForWhatWouldGoOnReadingTheOldCopy(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Postgres)
+	r.Send(0, r.Writer(orders).Insert(row{1, 1}))
+	r.Flows()
+	r.Exec("CREATE FUNCTION sold() RETURNS bigint RETURN (SELECT count(*) FROM public.orders)")
+	r.Command(0, "table", "rebuild", rig.Pipeline, "public.orders")
+	awaitStatus(r, status.Retrying, "sold() would go on reading the old copy")
+	r.Exec("DROP FUNCTION sold")
+	awaitSwap(r)
+}
+
+func TestViewThatSpellsAColumnInFullOutlivesARename(t *testing.T) {
+	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
+		r.Configure("tables: {public.people: {renames: {city: town}}}")
+		r.Send(0, r.Writer(people).Insert(row{1, "Lyon"}))
+		r.Flows()
+		r.Exec("CREATE VIEW public.cities AS SELECT public.people.city, 'public.people.city' AS label FROM public.people")
+		r.Send(0, r.Writer(people.Rename("city", "town")).Update(row{1, "Oslo"}))
+		r.Flows()
+		assert.Equal(t, []string{"Oslo|public.people.city"}, r.Select("SELECT * FROM public.cities"))
+	})
+}

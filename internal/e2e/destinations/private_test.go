@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
+	"github.com/driftgate/driftgate/internal/status"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
 )
 
@@ -139,6 +140,8 @@ func TestSettingThatCannotTakeEffectStopsBeforeAnyRow(t *testing.T) {
 		"mask_columns: {public.users: [prefs.contact]}":    "cannot be taken apart",
 		"exclude_columns: {public.users: [emial]}":         "did you mean 'email'?",
 		"mask_columns: {public.users: [e_mail]}":           "did you mean 'email'?",
+		"mask_columns: {'public.*': [emial]}":              "did you mean 'email'?",
+		"exclude_columns: {public.usres: [email]}":         "did you mean public.users?",
 		"mask_columns: {public.users: [phone]}":            "names no column",
 	} {
 		t.Run(setting, func(t *testing.T) {
@@ -169,4 +172,66 @@ func TestMaskMayNameAColumnToCome(t *testing.T) {
 	r.Send(0, r.Writer(people.Add(rig.Column("phone", debeziumsim.Text))).Insert(row{2, "Oslo", "555"}))
 	r.Flows()
 	assert.Equal(t, []string{"id|city|phone", "1|Lyon|NULL", "2|Oslo|" + digest(firstKey, "555")}, r.Rows("public.people"))
+}
+
+func TestMisspeltExclusionStopsAtTheColumnThatComesLater(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.DuckDB)
+	r.Configure("exclude_columns: {public.people: [pasport]}")
+	r.Send(0, r.Writer(people).Insert(row{1, "Lyon"}), r.Writer(people.Add(rig.Column("passport", debeziumsim.Text))).Insert(row{2, "Oslo", "X1"}))
+	assert.Contains(t, r.Stops(control.ReasonSchemaDrift).Summary, "did you mean 'passport'?")
+	assert.Equal(t, []string{"id|city", "1|Lyon"}, r.Rows("public.people"))
+}
+
+func TestRebuildLeavesOutAnExcludedColumnUnderItsEarlierNameToo(t *testing.T) {
+	t.Parallel()
+	const renames = "tables: {public.people: {renames: {city: town}}}"
+	r := rig.New(t, rig.Postgres)
+	r.Configure(renames)
+	old, renamed := r.Writer(people), r.Writer(people.Rename("city", "town"))
+	r.Send(0, old.Insert(row{1, "Lyon"}), renamed.Insert(row{2, "Oslo"}))
+	r.Flows()
+	r.Restart("exclude_columns: {public.people: [town]}")
+	r.Flows()
+	rebuild(r, "public.people")
+	assert.Equal(t, []string{"id", "1", "2"}, r.Rows("public.people"))
+	r.Green()
+
+	r.Restart()
+	r.Send(0, renamed.Insert(row{3, "Bern"}))
+	r.Flows()
+	assert.Equal(t, []string{"id|town", "1|NULL", "2|NULL", "3|Bern"}, r.Rows("public.people"))
+	awaitStatus(r, status.Incomplete, "left out of earlier rows")
+}
+
+func TestMaskOnAKeptColumnStopsToo(t *testing.T) {
+	t.Parallel()
+	const keep = "rules: {column_dropped: keep}"
+	r := rig.New(t, rig.DuckDB)
+	r.Configure(keep)
+	r.Send(0, r.Writer(people).Insert(row{1, "Lyon"}), r.Writer(people.Drop("city")).Insert(row{2}))
+	r.Flows()
+	r.Restart(keep, maskCity, "mask_key: "+firstKey)
+	r.Stops(control.ReasonConfig)
+	rebuild(r, "public.people")
+	assert.Equal(t, []string{"id|city", "1|" + digest(firstKey, "Lyon"), "2|NULL"}, r.Rows("public.people"))
+}
+
+func TestValueThatAnIndexOrAViewRefusesIsNotQuoted(t *testing.T) {
+	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
+		w := r.Writer(people)
+		r.Send(0, w.Insert(row{1, nil}))
+		r.Flows()
+		if r.Sink == rig.DuckDB {
+			r.Exec("CREATE INDEX by_day ON public.people ((city::date))")
+			r.Send(0, w.Insert(row{2, "Llanfair two"}))
+			r.Stops(control.ReasonBadRecord)
+		} else {
+			r.Exec("CREATE MATERIALIZED VIEW searches AS SELECT to_tsquery('english', city) FROM public.people")
+			r.Send(0, w.Insert(row{2, "Llanfair two"}))
+			r.Command(0, "table", "rebuild", rig.Pipeline, "public.people")
+			awaitStatus(r, status.Retrying, "refuses a stored value")
+		}
+		requireUnseen(r, "Llanfair")
+	})
 }

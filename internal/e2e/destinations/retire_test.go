@@ -86,6 +86,8 @@ func TestRetiredTableIsRemovedByOneCommand(t *testing.T) {
 		r.Stop()
 		r.Exec("DROP TABLE public.orders")
 		r.Stops(control.ReasonStateLost)
+		assert.Equal(t, []string{"public.orders"}, r.Select("SELECT source_table FROM _dg_meta.freshness WHERE NOT whole"))
+		r.Command(2, "table", "remove", rig.Pipeline, "")
 		r.Command(0, "table", "remove", rig.Pipeline, "public.orders")
 		r.Restart()
 		r.Flows()
@@ -113,6 +115,8 @@ func TestNewPipelineTakesOverOnceTheOldIsRemoved(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(r.ConfigPath(), bytes.Replace(text, []byte("name: main"), []byte("name: old"), 1), 0o600))
 		r.Command(0, "run", "--until-idle")
+		r.Command(0, "table", "rebuild", "old", "public.people")
+		r.Command(0, "run", "--until-idle")
 
 		r.Configure()
 		r.Send(0, w.Insert(row{2, "b"}))
@@ -123,5 +127,27 @@ func TestNewPipelineTakesOverOnceTheOldIsRemoved(t *testing.T) {
 		r.Flows()
 		assert.Equal(t, []string{"id|city", "1|a", "2|b"}, r.Rows("public.people"))
 		assert.Equal(t, []string{rig.Pipeline}, r.Select("SELECT pipeline FROM _dg_meta._dg_tables"))
+
+		r.Command(0, "table", "rebuild", rig.Pipeline, "public.people", "--force")
+		awaitSwap(r)
+		r.Stop()
+		r.Configure("exclude_tables: [public.people]")
+		assert.ElementsMatch(t, []string{"public._dg_old_people_1 1", "public._dg_old_people_2 2"}, leftovers(r, "--yes"))
+		assert.Empty(t, leftovers(r))
 	})
+}
+
+func TestRemovalDoesNotForgetAnExclusionThatFollowedARename(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.DuckDB)
+	r.Configure("exclude_columns: {public.people: [city]}")
+	r.Send(0, r.Writer(people).Insert(row{1, "Lyon"}), r.Writer(people.Rename("city", "town")).Insert(row{2, "Oslo"}))
+	r.Stops(control.ReasonSchemaDrift)
+	r.Resume("--ignore", "town")
+	r.Flows()
+	r.Stop()
+	_, stderr := r.Command(3, "pipeline", "remove", rig.Pipeline)
+	assert.Contains(t, stderr, "'town'")
+	r.Configure("exclude_columns: {public.people: [city, town]}")
+	r.Command(0, "pipeline", "remove", rig.Pipeline)
 }

@@ -62,14 +62,11 @@ func (s *State) Leftovers(live map[string]*sinks.Table, dialect sinks.Dialect) (
 		if child != "" {
 			name = childName(name, child, dialect)
 		}
-		old := func(suffix string, n int) Aside {
-			return Aside{Table: sinks.Name{Schema: name.Schema, Table: dialect.Identifier(fmt.Sprint(asidePrefix, name.Table, suffix, n))}}
-		}
-		for n := 1; n <= s.Generation; n++ {
-			add(old("_", n))
+		for n := 1; n <= s.Generation+foreignCopies; n++ {
+			add(Aside{Table: oldCopy(name, n, dialect)})
 		}
 		for n := 0; child != "" && n <= s.Revision; n++ {
-			add(old("_v", n))
+			add(Aside{Table: sinks.Name{Schema: name.Schema, Table: dialect.Identifier(fmt.Sprint(asidePrefix, name.Table, "_v", n))}})
 		}
 		for _, c := range cmp.Or(live[child], &sinks.Table{}).Columns {
 			if isAside(c.Name) {

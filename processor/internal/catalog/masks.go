@@ -122,7 +122,27 @@ func (s *State) maskConflict(p policy.Table) string {
 			}
 		}
 	}
+	for i, slot := range s.Slots { // A column that the source has dropped is in no last shape.
+		if slot.Gone || slot.Aside || !slices.ContainsFunc(p.Masked, func(pattern string) bool { return means(pattern, schemas.Column{Name: slot.Source}, nil) }) {
+			continue
+		}
+		if fed := s.lastFeeder(SlotID(i + 1)); fed != nil && fed.Clear == nil && !s.Excludes(p, fed.Name) {
+			return fmt.Sprintf("column '%s' is now masked, and its stored values are not", slot.Source)
+		}
+	}
 	return ""
+}
+
+// lastFeeder returns a column that has last gone to a slot, or nil.
+func (s *State) lastFeeder(id SlotID) *schemas.Column {
+	for _, history := range s.Histories {
+		for _, e := range slices.Backward(history) {
+			if at := slices.Index(e.Slots, id); at >= 0 {
+				return &e.Shape.Columns[at]
+			}
+		}
+	}
+	return nil
 }
 
 // KeyConflict says why a table's rows cannot be handled with a mask key, or is empty.

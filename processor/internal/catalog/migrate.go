@@ -186,18 +186,11 @@ func (j *judge) fill(c schemas.Column, id SlotID, f *Finding, empty bool) {
 	vanished := slices.ContainsFunc(j.findings, func(f Finding) bool { return f.Kind == schemas.ColumnDropped && !f.Renamed })
 	wasThere := f.Replaces != "" || slices.Contains(j.base.Shape.Excluded, c.Name)
 	column := sinks.Column{Name: j.next.Slot(id).Name, Type: c.Type}
-	unknown := c.Default == nil || c.StandIn // a migration may drop the default as soon as it has filled the rows
 	if j.known.Added(c.Name) == ddl.FilledWithNull {
 		return
 	}
 	if !empty || wasThere || !j.holdsDefault(c, vanished) {
-		value := "<their value at the source>"
-		if !unknown {
-			value = "'" + strings.ReplaceAll(*c.Default, "'", "''") + "'"
-		}
-		quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-		f.Detail = fmt.Sprintf("earlier rows hold NULL; if the source filled them, run: UPDATE %s.%s SET %s = %s WHERE %[3]s IS NULL",
-			quote(j.names[""].Schema), quote(j.names[""].Table), quote(column.Name), value)
+		f.Detail = "earlier rows hold NULL; if the source filled them, use `table accept --fill`" + j.updateThatFills(c, column.Name)
 		return
 	}
 	step := sinks.Step{Kind: sinks.FillColumn, Table: j.names[""], Column: column, Value: *c.Default}
@@ -206,6 +199,22 @@ func (j *judge) fill(c schemas.Column, id SlotID, f *Finding, empty bool) {
 	}
 	j.steps, f.Detail = append(j.steps, step), "earlier rows get its default"
 	fillEntries(j.next.Histories[j.stream], id, *c.Default)
+}
+
+// updateThatFills words the same by hand. There is none for a masked column, which must not get a value in the clear.
+func (j *judge) updateThatFills(c schemas.Column, name string) string {
+	if c.Clear != nil {
+		return ""
+	}
+	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+	value := "<their value at the source>" // A migration may drop the default as soon as it has filled the rows.
+	if c.Default != nil && !c.StandIn {
+		value = "'" + strings.ReplaceAll(*c.Default, "'", "''") + "'"
+	}
+	if j.next.SyncedAt {
+		value += ", " + SyncedAtColumn + " = CURRENT_TIMESTAMP"
+	}
+	return fmt.Sprintf(", or run: UPDATE %s.%s SET %s = %s WHERE %[3]s IS NULL", quote(j.names[""].Schema), quote(j.names[""].Table), quote(name), value)
 }
 
 // holdsDefault reports whether the source's earlier rows are sure to hold an added column's

@@ -73,6 +73,7 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	if c.MaskKey == nil && len(c.Policy.Masked) > 0 {
 		return nil, nil, errors.New("it has masked columns; give the pipeline a mask_key first")
 	}
+	next.dropExcluded(c.Policy)
 	unfilled := next.remask(c)
 	if len(c.Seen.Shape.Columns) > 0 {
 		c.State, c.Live, c.Resolution = next, next.Imagine(c.Dialect), nil
@@ -125,6 +126,32 @@ func StartRebuild(c Case, fromSnapshot bool) (*State, []sinks.Step, error) {
 	return d.next, append(steps, d.steps...), nil
 }
 
+// dropExcluded keeps a column that is now excluded from a new copy, under all the names that it has had.
+func (s *State) dropExcluded(p policy.Table) {
+	for id, columns := range s.feeders() {
+		name := columns[len(columns)-1].Name
+		if !p.Excludes(name) || slices.Contains(s.Key, id) {
+			continue
+		}
+		s.Slot(id).Gone = true
+		for stream := range s.Histories {
+			if last := s.Last(stream); slices.Contains(last.Slots, id) {
+				last.leaveOut(slices.Index(last.Slots, id))
+			}
+		}
+	}
+}
+
+// leaveOut makes an entry say of a column that it was excluded.
+func (e *Entry) leaveOut(at int) {
+	e.Shape = schemas.Shape{
+		Columns:  slices.Delete(slices.Clone(e.Shape.Columns), at, at+1),
+		Key:      e.Shape.Key,
+		Excluded: append(slices.Clip(e.Shape.Excluded), e.Shape.Columns[at].Name),
+	}
+	e.Slots = slices.Delete(e.Slots, at, at+1)
+}
+
 func followSource(findings []Finding) *control.Resolution {
 	r := &control.Resolution{Accept: true, Rekey: true}
 	for _, f := range findings {
@@ -167,19 +194,38 @@ func (s *State) FinalNames(dialect sinks.Dialect) map[string]sinks.Name {
 	return s.namesUnder(s.Rebuild.Final, dialect)
 }
 
-// FinishRebuild plans the swap. The tables that have the final names now, given by child, are kept aside.
+// foreignCopies is how many old copies are looked for beyond a table's own. A pipeline that had it before may have left them.
+const foreignCopies = 10
+
+// oldCopy names the nth of a table.
+func oldCopy(of sinks.Name, n int, dialect sinks.Dialect) sinks.Name {
+	return sinks.Name{Schema: of.Schema, Table: dialect.Identifier(fmt.Sprint(asidePrefix, of.Table, "_", n))}
+}
+
+// SwapNames returns FinalNames and, under keys that are no child's, the names that the old copy may get.
+func (s *State) SwapNames(dialect sinks.Dialect) map[string]sinks.Name {
+	names := s.FinalNames(dialect)
+	for n := s.Generation; n < s.Generation+foreignCopies; n++ {
+		names[fmt.Sprint("\x00", n)] = oldCopy(s.Rebuild.Final, n, dialect)
+	}
+	return names
+}
+
+// FinishRebuild plans the swap, given those of SwapNames that exist. The tables that have the final names now are kept aside.
 func (s *State) FinishRebuild(taken map[string]*sinks.Table, dialect sinks.Dialect) (*State, []sinks.Step) {
 	next := s.Clone()
 	next.Tables, next.Rebuild = s.FinalNames(dialect), nil
 	if s.Rebuild.FromSnapshot { // Otherwise the next rebuild from the topic would lack the same rows, and not say so.
 		next.Unlogged = nil
 	}
+	for taken[fmt.Sprint("\x00", next.Generation)] != nil {
+		next.Generation++
+	}
 	var steps []sinks.Step
 	for _, child := range slices.Sorted(maps.Keys(next.Tables)) {
 		final := next.Tables[child]
 		if taken[child] != nil {
-			aside := dialect.Identifier(fmt.Sprintf("%sold_%s_%d", reservedPrefix, final.Table, s.Generation))
-			steps = append(steps, sinks.Step{Kind: sinks.RenameTable, Table: final, NewName: aside})
+			steps = append(steps, sinks.Step{Kind: sinks.RenameTable, Table: final, NewName: oldCopy(final, next.Generation, dialect).Table})
 		}
 		steps = append(steps, sinks.Step{Kind: sinks.RenameTable, Table: s.Tables[child], NewName: final.Table})
 	}
@@ -207,12 +253,7 @@ func (s *State) Unignore(column string) {
 	for stream := range s.Histories {
 		last := s.Last(stream)
 		if at := last.Shape.Find(column); at >= 0 && last.Slots[at] == 0 {
-			last.Shape = schemas.Shape{
-				Columns:  slices.Delete(slices.Clone(last.Shape.Columns), at, at+1),
-				Key:      last.Shape.Key,
-				Excluded: append(slices.Clip(last.Shape.Excluded), column),
-			}
-			last.Slots = slices.Delete(last.Slots, at, at+1)
+			last.leaveOut(at)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +15,12 @@ import (
 
 // An exclusion or a mask that matches nothing lets the value through, and nobody looks. What is here stops the table first.
 
-// Named has the exclusions and masks that the configuration gives a table by its own name, and not by a glob.
-type Named struct{ Excluded, Masked []string }
+// Named is what the configuration says of a table by its own name, and not by a glob.
+type Named struct {
+	Masked []string
+	// Strays has the exclusions and masks under each name that is a slip of the hand for the table's, and is no other table's.
+	Strays map[string][]string
+}
 
 // Unguarded is the rule of such a finding.
 const Unguarded = "the setting cannot take effect"
@@ -30,19 +35,21 @@ func (j *judge) findUnguarded() {
 		for _, pattern := range patterns {
 			if why := j.partOfWhole(pattern); why != "" {
 				j.unguarded(pattern, key, why, false)
+			} else if near := j.nearMiss(pattern); near != "" {
+				j.unguarded(pattern, key, fmt.Sprintf("it names no column; did you mean '%s'?", near), true)
 			}
 		}
 	}
-	for _, pattern := range j.Named.Excluded {
-		if near := j.nearMiss(pattern); near != "" && !j.State.Exists() {
-			j.unguarded(pattern, "exclude_columns", fmt.Sprintf("it names no column; did you mean '%s'?", near), true)
+	for _, pattern := range j.Named.Masked {
+		if !j.State.Exists() && !slices.ContainsFunc(j.Named.Masked, j.hasMet) {
+			j.unguarded(pattern, "mask_columns", "it names no column", true)
 		}
 	}
-	for _, pattern := range j.Named.Masked {
-		if near := j.nearMiss(pattern); near != "" {
-			j.unguarded(pattern, "mask_columns", fmt.Sprintf("it names no column; did you mean '%s'?", near), true)
-		} else if !j.State.Exists() && !slices.ContainsFunc(j.Named.Masked, j.hasMet) {
-			j.unguarded(pattern, "mask_columns", "it names no column", true)
+	for _, table := range slices.Sorted(maps.Keys(j.Named.Strays)) {
+		for _, pattern := range j.Named.Strays[table] {
+			if !j.State.Exists() && slices.ContainsFunc(j.inTheClear(), func(c schemas.Column) bool { return means(pattern, c, j.Seen.Expanded) }) {
+				j.unguarded(pattern, table, fmt.Sprintf("which names no table, it has no effect; did you mean %s?", j.Policy.Name), true)
+			}
 		}
 	}
 }
@@ -102,20 +109,24 @@ func (j *judge) hasMet(pattern string) bool {
 
 var notALetter = regexp.MustCompile(`[\s_.-]`)
 
-// nearMiss finds the column that a pattern which names none is a slip of the hand for.
+// nearMiss finds the new column that a pattern which names none is a slip of the hand for.
 func (j *judge) nearMiss(pattern string) string {
 	if strings.ContainsAny(pattern, "*?[") || j.hasMet(pattern) {
 		return ""
 	}
-	letters := func(name string) string { return notALetter.ReplaceAllString(strings.ToLower(name), "") }
 	for _, c := range j.inTheClear() {
-		typed, actual := letters(pattern), letters(c.Name)
-		distance := levenshtein.ComputeDistance(typed, actual)
-		numbered := strings.TrimRight(typed, "0123456789") == strings.TrimRight(actual, "0123456789")
-		swapped := distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(actual))))
-		if distance == 0 || !numbered && (swapped || distance == 1 && len(typed) > 3) {
+		if _, stored := j.base.SlotOf(c); !stored && IsSlip(pattern, c.Name) {
 			return c.Name
 		}
 	}
 	return ""
+}
+
+// IsSlip reports whether one name may be a slip of the hand for another. Names that differ in a last number are none.
+func IsSlip(typed, actual string) bool {
+	typed, actual = notALetter.ReplaceAllString(strings.ToLower(typed), ""), notALetter.ReplaceAllString(strings.ToLower(actual), "")
+	distance := levenshtein.ComputeDistance(typed, actual)
+	numbered := strings.TrimRight(typed, "0123456789") == strings.TrimRight(actual, "0123456789")
+	swapped := distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(actual))))
+	return distance == 0 || !numbered && (swapped || distance == 1 && len(typed) > 3)
 }

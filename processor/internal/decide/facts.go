@@ -250,8 +250,18 @@ func (f Facts) caseOf(seen catalog.Sighting) catalog.Case {
 		Alterations: f.alterations(seen), Approvals: approvalsOf(f.Orders.Allowances),
 		State: f.State, Seen: seen, Latest: track.Latest, InSnapshot: track.InSnapshot, Live: f.Evidence.Tables,
 		Dialect: f.Dialect, Policy: f.policyFor(seen.Record.Topic), Resolution: f.State.ResolutionFor(seen.Shape),
-		Named: f.Named, MaskKey: f.MaskKey,
+		Named: f.named(), MaskKey: f.MaskKey,
 	}
+}
+
+// named leaves out the strays that turn out to name a table.
+func (f Facts) named() catalog.Named {
+	named := f.Named
+	named.Strays = maps.Clone(named.Strays)
+	maps.DeleteFunc(named.Strays, func(name string, columns []string) bool {
+		return policy.Policy{MaskColumns: map[string][]string{name: columns}}.Unmatched(append(f.Tables(), f.Route.Table)) == nil
+	})
+	return named
 }
 
 // caseOfTable is for a change that no shape has brought about.

@@ -80,7 +80,7 @@ func (c command) finishRebuild() Decision {
 	case c.Evidence.Counts == nil:
 		return needCounts(0, oldCopy, newCopy)
 	case c.Evidence.Tables == nil:
-		return needTables(c.State.FinalNames(c.Dialect))
+		return needTables(c.State.SwapNames(c.Dialect))
 	}
 	had, has := c.Evidence.Counts[oldCopy], c.Evidence.Counts[newCopy]
 	noSnapshot := has == 0
@@ -249,7 +249,7 @@ func Swap(f Facts) Decision {
 	case f.Evidence.Counts == nil:
 		return needCounts(0, f.State.Visible(), f.State.Tables[""])
 	case f.Evidence.Tables == nil:
-		return needTables(f.State.FinalNames(f.Dialect))
+		return needTables(f.State.SwapNames(f.Dialect))
 	}
 	next, steps, summary := f.planSwap()
 	notice := f.report().Notice(control.ReasonRebuilt, summary)

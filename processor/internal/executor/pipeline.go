@@ -73,13 +73,19 @@ func (p *Pipeline) Setup(route policy.Route) *decide.Setup {
 }
 
 func named(p policy.Policy, table string) catalog.Named {
-	exact := func(byTable map[string][]string) map[string][]string {
-		byTable = maps.Clone(byTable)
-		maps.DeleteFunc(byTable, func(name string, _ []string) bool { return strings.ContainsAny(name, "*?[") })
-		return byTable
+	isGlob := func(name string, _ []string) bool { return strings.ContainsAny(name, "*?[") }
+	exact := maps.Clone(p.MaskColumns)
+	maps.DeleteFunc(exact, isGlob)
+	found := catalog.Named{Masked: policy.Policy{MaskColumns: exact}.For(table).Masked, Strays: map[string][]string{}}
+	_, bare, _ := strings.Cut(table, ".")
+	for _, byTable := range []map[string][]string{p.ExcludeColumns, p.MaskColumns} {
+		for name, columns := range byTable {
+			if !isGlob(name, nil) && (catalog.IsSlip(name, table) || catalog.IsSlip(name, bare)) {
+				found.Strays[name] = append(found.Strays[name], columns...)
+			}
+		}
 	}
-	own := policy.Policy{ExcludeColumns: exact(p.ExcludeColumns), MaskColumns: exact(p.MaskColumns)}.For(table)
-	return catalog.Named{Excluded: own.Excluded, Masked: own.Masked}
+	return found
 }
 
 // Table returns a table that is not claimed yet.

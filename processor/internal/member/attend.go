@@ -136,7 +136,9 @@ func (m *Member) answerForGoneTables(tasks []control.Task) (answers []control.Me
 			continue
 		}
 		outcome, summary := control.Refused, "the pipeline no longer reads a topic of "+task.Table
-		if report.IsUnreadTopicStop(task.Stop) && !task.Command.AcceptGap {
+		if task.Command.Type == control.Prune {
+			summary += "; to prune it, stop the members and repeat the command"
+		} else if report.IsUnreadTopicStop(task.Stop) && !task.Command.AcceptGap {
 			summary = "still stopped: " + task.Stop.Summary + "; to go on, add --accept-gap"
 		} else if task.Command.Type == control.Resume && !task.Command.DryRun {
 			outcome = control.Done

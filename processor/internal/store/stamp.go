@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/schemas"
@@ -81,7 +82,7 @@ func (t *Table) encode(s stamp, state *catalog.State, progress *order.Progress) 
 		return progress.Encode()
 	}
 	stored := *progress
-	stored.Freshness = &order.Freshness{CommittedAt: s.at, Whole: len(state.Gaps) == 0 && state.Rebuild == nil}
+	stored.Freshness = &order.Freshness{CommittedAt: s.at, Whole: len(state.Gaps) == 0 && state.Rebuild == nil && !slices.ContainsFunc(state.Outbox, isLoss)}
 	if reached := progress.SourceTime(); reached != 0 {
 		stored.Freshness.SourceTime = time.UnixMicro(reached).UTC()
 	}
@@ -89,6 +90,11 @@ func (t *Table) encode(s stamp, state *catalog.State, progress *order.Progress) 
 		stored.Freshness.VerifiedAt = last.At.UTC().Truncate(time.Microsecond)
 	}
 	return stored.Encode()
+}
+
+// isLoss reports whether a message stops a table for lacking rows. It stays in the outbox until that is resolved.
+func isLoss(m control.Message) bool {
+	return m.Type == control.Stop && (m.Reason == control.ReasonStateLost || m.Reason == control.ReasonDataGap)
 }
 
 // Unstamped reports whether a destination was last written by a release that kept no freshness.

@@ -80,3 +80,4 @@ func TestOnlyOutagesInARowEarnARest(t *testing.T) {
 		require.True(t, restsAfter(errQuota))
 	})
 }
+func (plain) Exact(expr string) string { return expr }
