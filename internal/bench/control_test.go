@@ -72,7 +72,7 @@ func pipelineOf(configPath string) string {
 func BenchmarkPauseAndResume(b *testing.B) {
 	const members, tables, drifts = 3, 6, 100
 	s := open(b)
-	w := s.newWorkload(b, tables, baseWidth)
+	w := s.newWorkload(b, shape{tables: tables, width: baseWidth})
 	db, drop := s.newWarehouse(b)
 	defer drop()
 	path := s.configure(b, w, db.sink())
@@ -130,10 +130,10 @@ func (s *site) traffic(b *testing.B, w *workload) (rename func(from, to string),
 	register := func(i int, table debeziumsim.Table) {
 		mu.Lock()
 		defer mu.Unlock()
-		w.tables[i], err = connector.Writer(b.Context(), table)
+		w.writers[i], err = connector.Writer(b.Context(), table)
 		require.NoError(b, err)
 	}
-	for i, writer := range w.tables {
+	for i, writer := range w.writers {
 		register(i, writer.Table)
 	}
 	ctx, cancel := context.WithCancel(b.Context())
@@ -141,7 +141,7 @@ func (s *site) traffic(b *testing.B, w *workload) (rename func(from, to string),
 	running.Go(func() {
 		for id := 0; ctx.Err() == nil; id++ {
 			mu.Lock()
-			for _, writer := range w.tables {
+			for _, writer := range w.writers {
 				record := writer.Insert(rowOf(id, id, baseWidth))
 				record.Partition = int32(id % partitions)
 				s.client.Produce(b.Context(), record, nil)
@@ -150,14 +150,14 @@ func (s *site) traffic(b *testing.B, w *workload) (rename func(from, to string),
 			time.Sleep(10 * time.Millisecond)
 		}
 	})
-	return func(from, to string) { register(0, w.tables[0].Table.Rename(from, to)) }, func() { cancel(); running.Wait() }
+	return func(from, to string) { register(0, w.writers[0].Table.Rename(from, to)) }, func() { cancel(); running.Wait() }
 }
 
 // BenchmarkStart times the program from its start to its first rows, behind a long control topic.
 func BenchmarkStart(b *testing.B) {
 	const messages = 100_000
 	s := open(b)
-	w := s.workload(b, 100, 1, baseWidth)
+	w := s.workload(b, shape{events: 100, tables: 1, width: baseWidth})
 	var starts []time.Duration
 	for range 5 {
 		db, drop := s.newWarehouse(b)

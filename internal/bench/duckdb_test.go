@@ -95,10 +95,10 @@ func rowsForAppender(w *workload) (batches [][][]driver.Value) {
 	for _, batch := range w.foldedBatches(bareBatch) {
 		rows := make([][]driver.Value, len(batch))
 		for i, event := range batch {
-			for _, value := range rowOf(event[0], event[1], baseWidth) {
+			for _, value := range rowOf(event.id, event.seq, baseWidth) {
 				rows[i] = append(rows[i], value)
 			}
-			rows[i][6] = duckdb.Decimal{Width: 12, Scale: 2, Value: big.NewInt(int64(event[1]))}
+			rows[i][6] = duckdb.Decimal{Width: 12, Scale: 2, Value: big.NewInt(int64(event.seq))}
 		}
 		batches = append(batches, rows)
 	}
@@ -107,12 +107,12 @@ func rowsForAppender(w *workload) (batches [][][]driver.Value) {
 
 func BenchmarkDuckDB(b *testing.B) {
 	s := open(b)
-	w := s.workload(b, *events, 1, baseWidth)
+	w := s.workload(b, base())
 	rates := sideBySide(func() float64 { return s.intoDuckDB(b, w).rate(0, 10) }, func() float64 { return s.bareDuckDB(b, w, rowsForAppender(w)) })
-	report("DuckDB, against the bare loader", fmt.Sprintf("%.0f%%", 100*rates[0]/rates[1]), "%.0f and %.0f events/s", rates[0], rates[1])
+	reportShare("DuckDB, against the bare loader", rates[0], rates[1], "events/s")
 }
 
 func BenchmarkDuckDBAtLength(b *testing.B) {
 	s := open(b)
-	reportGrowth("DuckDB", s.intoDuckDB(b, s.workload(b, 10**events, 1, baseWidth)))
+	reportGrowth("DuckDB", s.intoDuckDB(b, s.workload(b, base().times(10))))
 }

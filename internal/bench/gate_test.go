@@ -94,7 +94,7 @@ func (s *site) throughGate(b *testing.B, w *workload) *stopwatch {
 	defer gate.Close()
 	subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
 		Client: []kgo.Opt{kgo.SeedBrokers(s.kafka.Brokers()...)}, Group: s.name("group"), Ledger: gate, Logger: quiet,
-		Match: func(topic string) bool { return topic == w.tables[0].Topic },
+		Match: func(topic string) bool { return topic == w.writers[0].Topic },
 	})
 	require.NoError(b, err)
 	watch.route(b, subscriber, gate.Write, gate.Middleware)
@@ -125,9 +125,9 @@ func (o oneByOne) Close() error {
 }
 
 func (s *site) generically(b *testing.B, w *workload) *stopwatch {
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.kafka.Brokers()...), kgo.ConsumeTopics(w.tables[0].Topic))
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.kafka.Brokers()...), kgo.ConsumeTopics(w.writers[0].Topic))
 	require.NoError(b, err)
-	schema := avro.MustParse(w.tables[0].Table.ValueSchema(w.prefix))
+	schema := avro.MustParse(w.writers[0].Table.ValueSchema(w.prefix))
 	watch := &stopwatch{total: len(w.ids), done: make(chan struct{})}
 	watch.route(b, oneByOne{client}, func(msg *message.Message) error {
 		var envelope map[string]any
@@ -142,7 +142,7 @@ func (s *site) generically(b *testing.B, w *workload) *stopwatch {
 
 func BenchmarkGate(b *testing.B) {
 	s := open(b)
-	w := s.workload(b, *events, 1, baseWidth)
+	w := s.workload(b, base())
 	var gate *stopwatch
 	rates := sideBySide(func() float64 {
 		gate = s.throughGate(b, w)

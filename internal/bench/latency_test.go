@@ -13,24 +13,33 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+
+	"github.com/driftgate/driftgate/internal/testenv/released"
 )
 
-// BenchmarkLatency times every 49th insert of a steady stream, from just before
-// it is produced until a query of another connection sees its row.
 func BenchmarkLatency(b *testing.B) {
-	const perSecond, seconds, probeEvery = 10_000, 30, 49
+	release, err := released.Build("../..")
+	require.NoError(b, err)
 	s := open(b)
-	w := s.newWorkload(b, 1, baseWidth)
+	s.latencyOf(b, "Produce to visible at 10,000 events/s, p99", s.program)
+	s.latencyOf(b, "The same with the last release", release.Binary)
+}
+
+// latencyOf times every 49th insert of a steady stream, from just before
+// it is produced until a query of another connection sees its row.
+func (s *site) latencyOf(b *testing.B, measure, program string) {
+	const perSecond, seconds, probeEvery = 10_000, 30, 49
+	w := s.newWorkload(b, base())
 	db, drop := s.newWarehouse(b)
 	defer drop()
-	defer run(b, s.program, s.configure(b, w, db.sink()))()
+	defer run(b, program, s.configure(b, w, db.sink()))()
 	random, rows := rand.New(rand.NewPCG(3, 4)), &w.lastSeq[0]
 	var mu sync.Mutex
 	sent := map[int64]time.Time{}
 	send := func(seq int) {
-		id, write := len(*rows), w.tables[0].Insert
+		id, write := len(*rows), w.writers[0].Insert
 		if id > 0 && random.IntN(5) < 2 {
-			id, write = random.IntN(id), w.tables[0].Update
+			id, write = random.IntN(id), w.writers[0].Update
 		} else if *rows = append(*rows, 0); id%probeEvery == 1 {
 			mu.Lock()
 			sent[int64(id)] = time.Now()
@@ -79,6 +88,6 @@ func BenchmarkLatency(b *testing.B) {
 	})
 	await(b, "the last row", 20*time.Millisecond, func() bool { return db.written() == perSecond*seconds })
 	w.verify(b, db.query)
-	report("Produce to visible at 10,000 events/s, p99", percentile(latencies, 99).Round(time.Millisecond).String(),
+	report(measure, percentile(latencies, 99).Round(time.Millisecond).String(),
 		"median %s, of %d probes", percentile(latencies, 50).Round(time.Millisecond), len(latencies))
 }

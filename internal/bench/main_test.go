@@ -37,7 +37,7 @@ type site struct {
 	dir      string
 	program  string
 	names    int
-	made     map[string]*workload
+	made     map[shape]*workload
 }
 
 var (
@@ -67,9 +67,13 @@ func report(measure, result, format string, args ...any) {
 	results = append(results, [3]string{measure, result, fmt.Sprintf(format, args...)})
 }
 
+func reportShare(measure string, rate, of float64, unit string) {
+	report(measure, fmt.Sprintf("%.0f%%", 100*rate/of), "%.0f and %.0f %s", rate, of, unit)
+}
+
 func open(b *testing.B) *site {
 	once.Do(func() {
-		s := &site{registry: stack.StartRegistry(), made: map[string]*workload{}}
+		s := &site{registry: stack.StartRegistry(), made: map[shape]*workload{}}
 		closers = append(closers, s.registry.Close)
 		var err error
 		s.dir, err = os.MkdirTemp("", "driftgate-bench-")

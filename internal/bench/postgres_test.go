@@ -3,89 +3,54 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/binary"
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"math/big"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/testenv/stack"
 )
 
-const (
-	bareBatch = 50_000
-	bareTable = `(id bigint, seq int, quantity int, status text, email text, note text, total numeric(12,2), score float8, active boolean, placed timestamp)`
-)
-
-func (s *site) intoPostgres(b *testing.B, w *workload) *catchUp {
-	return s.intoPostgresWith(b, s.program, w)
+// contender is a program with the settings that it gets beside its sink.
+type contender struct {
+	program string
+	masked  []string
 }
 
-func (s *site) intoPostgresWith(b *testing.B, program string, w *workload) *catchUp {
+func (s *site) intoPostgres(b *testing.B, w *workload) *catchUp {
 	db, drop := s.newWarehouse(b)
 	defer drop()
-	stop := run(b, program, s.configure(b, w, db.sink()))
-	c := &catchUp{events: len(w.ids), tenths: []time.Time{db.awaitTable()}}
-	await(b, "the last row", 20*time.Millisecond+time.Duration(len(w.tables))*time.Millisecond/2, func() bool { return c.note(db.written(), time.Now()) })
+	return s.catchUpWith(b, contender{program: s.program}, w, db)
+}
+
+func (s *site) catchUpWith(b *testing.B, with contender, w *workload, db *warehouse) *catchUp {
+	sink := db.sink()
+	if with.masked != nil {
+		sink += fmt.Sprintf(", mask_key: %s, mask_columns: {t0: [%s]}", strings.Repeat("k", 32), strings.Join(with.masked, ", "))
+	}
+	stop := run(b, with.program, s.configure(b, w, sink))
+	c := &catchUp{events: w.events, tenths: []time.Time{db.awaitTable()}}
+	await(b, "the last row", 50*time.Millisecond+time.Duration(w.tables)*time.Millisecond/2, func() bool { return c.note(db.written(), time.Now()) })
 	c.peak = stop()
-	w.verify(b, db.query)
+	w.verify(b, db.query, with.masked...)
 	return c
 }
 
-// barePostgres stages and merges rows that are already folded and encoded.
-func (s *site) barePostgres(b *testing.B, w *workload, batches [][]byte) float64 {
-	db, drop := s.newWarehouse(b)
-	defer drop()
-	var updates []string
-	for _, f := range fields {
-		updates = append(updates, f.name+" = excluded."+f.name)
+// rateOf makes a contestant.
+func (s *site) rateOf(b *testing.B, with contender, w *workload) func() float64 {
+	return func() float64 {
+		db, drop := s.newWarehouse(b)
+		defer drop()
+		return s.catchUpWith(b, with, w, db).rate(0, 10)
 	}
-	began := time.Now()
-	db.exec("CREATE TABLE t0 " + strings.Replace(bareTable, "bigint", "bigint PRIMARY KEY", 1))
-	db.exec("CREATE TEMPORARY TABLE stage " + bareTable + " ON COMMIT DELETE ROWS")
-	for _, batch := range batches {
-		db.exec("BEGIN")
-		_, err := db.conn.PgConn().CopyFrom(b.Context(), bytes.NewReader(batch), "COPY stage FROM STDIN (FORMAT binary)")
-		require.NoError(b, err)
-		db.exec("INSERT INTO t0 SELECT * FROM stage ON CONFLICT (id) DO UPDATE SET " + strings.Join(updates, ", "))
-		db.exec("COMMIT")
-	}
-	rate := float64(len(w.ids)) / time.Since(began).Seconds()
-	w.verify(b, db.query)
-	return rate
-}
-
-func encodeForCopy(b *testing.B, w *workload) (batches [][]byte) {
-	types := pgtype.NewMap()
-	oids := []uint32{
-		pgtype.Int8OID, pgtype.Int4OID, pgtype.Int4OID, pgtype.TextOID, pgtype.TextOID, pgtype.TextOID,
-		pgtype.NumericOID, pgtype.Float8OID, pgtype.BoolOID, pgtype.TimestampOID,
-	}
-	for _, batch := range w.foldedBatches(bareBatch) {
-		data := []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00")
-		for _, event := range batch {
-			data = binary.BigEndian.AppendUint16(data, baseWidth)
-			for i, value := range rowOf(event[0], event[1], baseWidth) {
-				if oids[i] == pgtype.NumericOID {
-					value = pgtype.Numeric{Int: big.NewInt(int64(event[1])), Exp: -2, Valid: true}
-				}
-				at := len(data)
-				var err error
-				if data, err = types.Encode(oids[i], pgtype.BinaryFormatCode, value, append(data, 0, 0, 0, 0)); err != nil {
-					b.Fatal(err)
-				}
-				binary.BigEndian.PutUint32(data[at:], uint32(len(data)-at-4))
-			}
-		}
-		batches = append(batches, append(data, 0xff, 0xff))
-	}
-	return batches
 }
 
 // jdbcSink runs Debezium's JDBC sink under the best tuning found for it, on a worker of its own.
@@ -96,7 +61,7 @@ func (s *site) jdbcSink(b *testing.B, w *workload) (rate, peak float64) {
 	require.NoError(b, err)
 	defer connect.Close()
 	settings := map[string]string{
-		"connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": w.tables[0].Topic,
+		"connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": w.writers[0].Topic,
 		"connection.url":      fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/%s?reWriteBatchedInserts=true", s.postgres.Port(), db.conn.Config().Database),
 		"connection.username": "postgres", "connection.password": "unused", "collection.name.format": "t0",
 		"insert.mode": "upsert", "primary.key.mode": "record_key", "delete.enabled": "true", "schema.evolution": "basic",
@@ -117,17 +82,19 @@ func (s *site) jdbcSink(b *testing.B, w *workload) (rate, peak float64) {
 
 func BenchmarkPostgres(b *testing.B) {
 	s := open(b)
-	w := s.workload(b, *events, 1, baseWidth)
-	batches := encodeForCopy(b, w)
-	rates := sideBySide(func() float64 { return s.intoPostgres(b, w).rate(0, 10) }, func() float64 { return s.barePostgres(b, w, batches) })
-	report("PostgreSQL, against the bare loader", fmt.Sprintf("%.0f%%", 100*rates[0]/rates[1]), "%.0f and %.0f events/s", rates[0], rates[1])
+	w := s.workload(b, base())
+	batches := encodeForCopy(b, w, bareBatch)
+	rates := sideBySide(s.rateOf(b, contender{program: s.program}, w), func() float64 { return s.barePostgres(b, w, batches) },
+		s.rateOf(b, contender{s.program, []string{"email"}}, w))
+	reportShare("PostgreSQL, against the bare loader", rates[0], rates[1], "events/s")
+	reportShare("One masked column, against none", rates[2], rates[0], "events/s")
 }
 
 func BenchmarkPeer(b *testing.B) {
 	s := open(b)
-	w := s.workload(b, *events, 1, baseWidth)
+	w := s.workload(b, base())
 	var peak float64
-	rates := sideBySide(func() float64 { return s.intoPostgres(b, w).rate(0, 10) }, func() (rate float64) {
+	rates := sideBySide(s.rateOf(b, contender{program: s.program}, w), func() (rate float64) {
 		rate, peak = s.jdbcSink(b, w)
 		return rate
 	})
@@ -135,27 +102,60 @@ func BenchmarkPeer(b *testing.B) {
 }
 
 func BenchmarkShapes(b *testing.B) {
-	const tables, width = 500, 200
 	s := open(b)
-	base, wide := s.workload(b, *events, 1, baseWidth), s.workload(b, *events/5, 1, width)
-	many := s.workload(b, *events, tables, baseWidth)
+	many := s.workload(b, shape{events: *events, tables: 500, width: baseWidth})
+	defer s.discard(b, many)
+	peaks := map[int]float64{}
 	values := func(w *workload) func() float64 {
-		return func() float64 { return s.intoPostgres(b, w).rate(0, 10) * float64(w.width) }
+		return func() float64 {
+			c := s.intoPostgres(b, w)
+			peaks[w.width] = max(peaks[w.width], c.peak)
+			return c.rate(0, 10) * float64(w.width)
+		}
 	}
-	rates := sideBySide(values(base), values(many), values(wide))
-	report("500 tables, against one", fmt.Sprintf("%.0f%%", 100*rates[1]/rates[0]), "%.0f and %.0f values/s", rates[1], rates[0])
-	report("200 columns, against ten", fmt.Sprintf("%.0f%%", 100*rates[2]/rates[0]), "%.0f and %.0f values/s", rates[2], rates[0])
-	s.discard(b, many) // or the broker would tend its partitions through the other benchmarks
+	rates := sideBySide(values(s.workload(b, base())), values(many), values(s.workload(b, shape{events: *events / 5, tables: 1, width: 200})))
+	reportShare("500 tables, against one", rates[1], rates[0], "values/s")
+	reportShare("200 columns, against ten", rates[2], rates[0], "values/s")
+	report("Peak memory with 200 columns", fmt.Sprintf("%.0f MB", peaks[200]), "the most of any round")
 }
 
-func (s *site) discard(b *testing.B, w *workload) {
-	var topics []string
-	for _, table := range w.tables {
-		topics = append(topics, table.Topic)
-	}
-	_, err := s.admin.DeleteTopics(b.Context(), topics...)
+func BenchmarkKeys(b *testing.B) {
+	s := open(b)
+	random, updates := base(), base().times(2)
+	random.uuidKeys, updates.mix = true, insertsThenUpdates
+	program, updated := contender{program: s.program}, s.workload(b, updates)
+	rates := sideBySide(s.rateOf(b, program, s.workload(b, base())), s.rateOf(b, program, s.workload(b, random)),
+		func() float64 { return s.intoPostgres(b, updated).rate(5, 10) })
+	reportShare("Random UUID keys, against rising numbers", rates[1], rates[0], "events/s")
+	reportShare("All updates, against the base mix", rates[2], rates[0], "events/s")
+}
+
+// BenchmarkSnapshot empties the table that driftgate has filled, and copies the same rows into it from a file.
+func BenchmarkSnapshot(b *testing.B) {
+	s := open(b)
+	rows := base().times(10)
+	rows.mix = snapshot
+	w := s.workload(b, rows)
+	defer s.discard(b, w)
+	db, drop := s.newWarehouse(b)
+	defer drop()
+	rate := s.catchUpWith(b, contender{program: s.program}, w, db).rate(0, 10)
+
+	file, err := os.Create(filepath.Join(b.TempDir(), "rows"))
 	require.NoError(b, err)
-	maps.DeleteFunc(s.made, func(_ string, made *workload) bool { return made == w })
+	defer file.Close()
+	buffered := bufio.NewWriterSize(file, 1<<20)
+	_, err = db.conn.PgConn().CopyTo(b.Context(), buffered, "COPY t0 TO STDOUT (FORMAT binary)")
+	require.NoError(b, errors.Join(err, buffered.Flush(), file.Sync()))
+	_, err = file.Seek(0, io.SeekStart)
+	require.NoError(b, err)
+	db.exec("TRUNCATE t0")
+	db.exec("CHECKPOINT")
+	began := time.Now()
+	tag, err := db.conn.PgConn().CopyFrom(b.Context(), file, "COPY t0 FROM STDIN (FORMAT binary)")
+	require.NoError(b, err)
+	require.EqualValues(b, w.events, tag.RowsAffected())
+	reportShare("A snapshot, against COPY", rate, float64(w.events)/time.Since(began).Seconds(), "rows/s")
 }
 
 // stalled returns the peak memory of a member whose sink hangs, with a large backlog to fetch.
@@ -173,13 +173,13 @@ func (s *site) stalled(b *testing.B, w *workload) float64 {
 
 func BenchmarkPostgresAtLength(b *testing.B) {
 	s := open(b)
-	base, long := s.workload(b, *events, 1, baseWidth), s.workload(b, 10**events, 1, baseWidth)
-	short, run := s.intoPostgres(b, base), s.intoPostgres(b, long)
+	long := s.workload(b, base().times(10))
+	short, run := s.intoPostgres(b, s.workload(b, base())), s.intoPostgres(b, long)
 	report("Peak memory with PostgreSQL", fmt.Sprintf("%.0f MB", short.peak), "%.0f MB at ten times the backlog, %.0f MB with the sink stalled", run.peak, s.stalled(b, long))
 	reportGrowth("PostgreSQL", run)
 }
 
 func reportGrowth(sink string, run *catchUp) {
 	first, last := run.rate(0, 1), run.rate(9, 10)
-	report(sink+", last tenth against the first", fmt.Sprintf("%.0f%%", 100*last/first), "%.0f and %.0f events/s, of %d events", last, first, run.events)
+	report(sink+", last tenth against the first", fmt.Sprintf("%.0f%%", 100*last/first), "%.0f and %.0f events/s; %.0f over all %d events", last, first, run.rate(0, 10), run.events)
 }

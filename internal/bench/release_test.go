@@ -17,11 +17,13 @@ func BenchmarkRelease(b *testing.B) {
 	require.NoError(b, err)
 	s := open(b)
 	for _, tables := range []int{1, 500} {
-		w := s.workload(b, *events, tables, baseWidth)
+		w := s.workload(b, shape{events: *events, tables: tables, width: baseWidth})
 		peaks := map[string]float64{}
 		catchUpWith := func(program string) func() float64 {
 			return func() float64 {
-				c := s.intoPostgresWith(b, program, w)
+				db, drop := s.newWarehouse(b)
+				defer drop()
+				c := s.catchUpWith(b, contender{program: program}, w, db)
 				peaks[program] = max(peaks[program], c.peak)
 				return c.rate(0, 10)
 			}

@@ -22,7 +22,7 @@ import (
 // BenchmarkVerify compares two equal tables, at two sizes.
 func BenchmarkVerify(b *testing.B) {
 	s := open(b)
-	w := s.workload(b, partitions, 1, baseWidth)
+	w := s.workload(b, shape{events: partitions, tables: 1, width: baseWidth})
 	db, drop := s.newWarehouse(b)
 	defer drop()
 	path := s.configure(b, w, db.sink())

@@ -51,7 +51,7 @@ func (c Column) append(b []byte, v any) []byte {
 			return append(b, 1)
 		}
 		return append(b, 0)
-	case kindText, kindJSON:
+	case kindText, kindJSON, kindUUID:
 		return appendText(b, as[string](c, v))
 	case kindDecimal:
 		return appendText(b, appendTwosComplement(scratch[:0], c.integer(v)))

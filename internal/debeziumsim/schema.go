@@ -70,6 +70,7 @@ var avroTypes = map[kind]avroType{
 	kindMicros:  {Type: "long", Version: 1, ConnectName: "io.debezium.time.MicroTimestamp"},
 	kindZoned:   {Type: "string", Version: 1, ConnectName: "io.debezium.time.ZonedTimestamp"},
 	kindJSON:    {Type: "string", Version: 1, ConnectName: "io.debezium.data.Json"},
+	kindUUID:    {Type: "string", Version: 1, ConnectName: "io.debezium.data.Uuid"},
 }
 
 // Topic returns the table's topic under a connector's topic.prefix.

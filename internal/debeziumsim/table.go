@@ -46,6 +46,7 @@ const (
 	kindMicros
 	kindZoned
 	kindJSON
+	kindUUID
 )
 
 // Type is a column's type.
@@ -64,6 +65,7 @@ var (
 	Bool        = Type{kind: kindBool}
 	Text        = Type{kind: kindText}
 	JSON        = Type{kind: kindJSON}
+	UUID        = Type{kind: kindUUID}
 	Date        = Type{kind: kindDate}
 	Timestamp3  = Type{kind: kindMillis}
 	Timestamp6  = Type{kind: kindMicros}
