@@ -133,6 +133,9 @@ func (w *referenceWalk) follow(v version, depth int) error {
 	}
 	w.finished[v] = false
 	d, err := documentOf(w.session.api.GetSchemaByVersion(v.subject, v.number))
+	if errors.Is(err, ErrNotFound) && w.session.client.config.logsIn() { // as in Reader.checkRights
+		return &OutageError{Err: fmt.Errorf("it does not show version %d of the referenced subject %q; let this user read that subject or, if it is gone, restore it", v.number, v.subject)}
+	}
 	if err != nil {
 		return fmt.Errorf("its reference to subject %q, version %d: %w", v.subject, v.number, err)
 	}

@@ -71,7 +71,7 @@ var awsException = regexp.MustCompile(`\b[A-Z][A-Za-z]+Exception$`)
 func judgeGlue(request *http.Request, status int, body []byte) error {
 	name := awsException.FindString(gjson.GetBytes(body, "__type").Str)
 	if name == "EntityNotFoundException" {
-		return ErrNotFound
+		return fmt.Errorf("%w; if that holds for every record, check registry.glue_region and the AWS account", ErrNotFound)
 	}
 	return outage(request, fmt.Errorf("HTTP %d %s: check the AWS credentials, the region, and the right to glue:GetSchemaVersion", status, name))
 }

@@ -145,7 +145,7 @@ func (r *Reader) checkRights(ctx context.Context, missing schemaID) error {
 		}
 	}
 	if err != nil {
-		return &OutageError{Err: fmt.Errorf("it shows neither %s nor the subject %q; let this user read that subject or, if it is gone, restore it", missing, missing.subject)}
+		return &OutageError{Err: fmt.Errorf("it shows neither %s nor the subject %q; let this user read that subject or, if there is none and the record is to count as bad, register any schema under that name", missing, missing.subject)}
 	}
 	return nil
 }

@@ -245,14 +245,15 @@ func (c *checker) latest(ctx context.Context, p *config.Pipeline, _ []string) (p
 	}
 	reads := c.config.Reads(p)
 	for _, subject := range slices.Sorted(slices.Values(subjects)) {
-		topic, isValue := strings.CutSuffix(subject, "-value")
+		stem, isValue := strings.CutSuffix(subject, "-value")
+		topic := stem[strings.LastIndexByte(stem, ':')+1:] // after Confluent's :.CONTEXT:
 		route, _ := p.Route(topic)
 		if !isValue || !reads(topic) || c.table != "" && c.table != topic && !policy.Match(c.table, route.Table) {
 			continue
 		}
 		next := proposal{topic: topic}
-		if next.value, err = c.registry.Latest(ctx, subject); err == nil && slices.Contains(subjects, topic+"-key") {
-			next.key, err = c.registry.Latest(ctx, topic+"-key")
+		if next.value, err = c.registry.Latest(ctx, subject); err == nil && slices.Contains(subjects, stem+"-key") {
+			next.key, err = c.registry.Latest(ctx, stem+"-key")
 		}
 		if err != nil {
 			return nil, err

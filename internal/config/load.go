@@ -156,10 +156,10 @@ func (c *Config) setDefaults() {
 		c.HTTP = HTTPOff
 	}
 	c.Registry.IDBytes = cmp.Or(c.Registry.IDBytes, 4)
-	// One variable often holds all the brokers.
 	if c.Registry.GlueRegion != "" && c.Registry.URL == "" {
 		c.Registry.URL = "https://glue." + c.Registry.GlueRegion + ".amazonaws.com"
 	}
+	// One variable often holds all the brokers.
 	c.Kafka.Brokers = strings.Fields(strings.ReplaceAll(strings.Join(c.Kafka.Brokers, " "), ",", " "))
 	for i := range c.Pipelines {
 		p := &c.Pipelines[i]

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -101,6 +103,10 @@ func (k Kafka) ExplainLogin(err error) error {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return fmt.Errorf("the login with %s was refused; most likely %s: %w", k.SASL.Mechanism,
 			cmp.Or(likelyCauses[k.SASL.Mechanism], "the username or password is wrong, or is stored for another mechanism"), err)
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("the broker hung up, as some do on a refused login with %s; check kafka.sasl and kafka.tls: %w", k.SASL.Mechanism, err)
+	case strings.Contains(err.Error(), "cannot determine the region"): // franz-go has no type for it
+		return fmt.Errorf("the login with aws_msk_iam needs a region; set AWS_REGION: %w", err)
 	}
 	return err
 }

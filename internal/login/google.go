@@ -22,7 +22,9 @@ func Google(credentialsFile, principal string) Token {
 	find := untilFound(func() (*google.Credentials, error) { return googleCredentials(credentialsFile) })
 	return func() (string, error) {
 		credentials, err := find()
-		if err != nil {
+		if err != nil && credentialsFile != "" {
+			return "", fmt.Errorf("kafka.sasl.credentials_file must be the JSON key of a Google service account: %w", err)
+		} else if err != nil {
 			return "", fmt.Errorf("give kafka.sasl a credentials_file, or set up Application Default Credentials: %w", err)
 		}
 		token, err := credentials.TokenSource.Token()

@@ -151,7 +151,8 @@ func TestAdoptedTypes(t *testing.T) {
 	require.Equal(t, "1   |calm|{}|2.00|10|7|4.00|2 years;2   |calm|{a,b}|1.50|01|7|3.00|1 year",
 		query(t, sink, "SELECT * FROM items WHERE code IN ('1', '2') ORDER BY code"))
 
-	for _, row := range []string{"1|secret|[]|2|10|8|0|P1Y", `1|calm|["secret"]|2|10|8|0|P1Y`, "1|calm|[]|-2|10|8|0|P1Y", "1|calm|[]|2|1|8|0|P1Y"} {
+	require.Error(t, sink.Dialect().Check(table.Columns[2])(schemas.BytesValue([]byte(`["too long"]`))))
+	for _, row := range []string{"1|secret|[]|2|10|8|0|P1Y", "1|calm|[]|-2|10|8|0|P1Y", "1|calm|[]|2|1|8|0|P1Y"} {
 		var refused *sinks.DataError
 		require.ErrorAs(t, write(t, sink, sinks.Upsert, row), &refused, row)
 		require.NotContains(t, refused.Reason, "secret")

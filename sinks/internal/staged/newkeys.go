@@ -133,6 +133,11 @@ func (t *tx) insertNew(ctx context.Context, rows *sinks.Rows, table *Table) (res
 	return rest, nil
 }
 
+// hasCollatedKey reports whether the warehouse may take keys of different bytes for one.
+func hasCollatedKey(rows *sinks.Rows, table *Table) bool {
+	return slices.ContainsFunc(rows.Columns[:rows.Keys], func(c sinks.Column) bool { return slices.Contains(table.Collated, c.Name) })
+}
+
 // isKept reports whether a value leaves the stored one.
 func isKept(v schemas.Value) bool {
 	return v.State() == schemas.Absent || v.State() == schemas.Unchanged

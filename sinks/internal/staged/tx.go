@@ -65,7 +65,7 @@ func (t *tx) Write(ctx context.Context, rows *sinks.Rows) error {
 	if slices.ContainsFunc(rows.Ops, func(op sinks.Op) bool { return op != sinks.Append }) {
 		t.err = t.checkSight(ctx, rows.Table.Name, readBy(rows))
 	}
-	if t.err == nil && t.sink.stored != nil && rows.Keys > 0 {
+	if t.err == nil && t.sink.stored != nil && rows.Keys > 0 && !hasCollatedKey(rows, table) {
 		picked, t.err = t.insertNew(ctx, rows, table)
 	}
 	if t.err == nil {

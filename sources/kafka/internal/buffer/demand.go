@@ -63,11 +63,12 @@ func (f *Feed) appendDemands(demands []Demand, now time.Time, filter Filter) []D
 		if q.fetching || now.Before(q.retryAt) {
 			continue
 		}
-		fetchable, err := filter(q.partition, q.behind())
+		backlog := q.fetchesBacklog(now)
+		fetchable, err := filter(q.partition, backlog)
 		if err != nil {
 			q.noteFailure(err, now)
 		} else if fetchable && q.wantsFetch(share) {
-			demands = append(demands, q.demand(share))
+			demands = append(demands, q.demand(share, backlog))
 		}
 	}
 	return demands
@@ -89,10 +90,10 @@ func (q *queue) wantsFetch(share int) bool {
 	}
 }
 
-func (q *queue) demand(share int) Demand {
-	d := Demand{Tip: q.tip(), TopicID: q.topicID, Backlog: q.behind()}
+func (q *queue) demand(share int, backlog bool) Demand {
+	d := Demand{Tip: q.tip(), TopicID: q.topicID, Backlog: backlog}
 	if d.Backlog {
-		d.room = min(share-q.size, share/2)
+		d.room = min(max(share-q.size, 0), share/2)
 		wireRoom := int(float64(d.room) / q.expansion)
 		d.MaxBytes = max(min(wireRoom, maxFetchBytes), q.batchWireBytes, 1)
 	} else {

@@ -13,6 +13,8 @@ const (
 	retryDelay = 250 * time.Millisecond
 	// emptyTailAfter is how long fetches must come back empty before the rest of a log is taken to be only holes.
 	emptyTailAfter = 3 * time.Second
+	// recheckTailEvery is how often such a rest is asked for as a backlog again. Tiered storage that is too slow looks the same.
+	recheckTailEvery = 20 * time.Second
 )
 
 // fetchState is what a partition's past fetches say about when to make the next, and how large.
@@ -26,6 +28,8 @@ type fetchState struct {
 	emptyFetches int
 	// emptySince is the time of the first of those that was conclusive.
 	emptySince time.Time
+	// askedAt is when the last fetch of a backlog ended.
+	askedAt time.Time
 
 	// oversizedNext is the size of a chunk that was dropped for want of a loan, until a fetch is kept.
 	oversizedNext int

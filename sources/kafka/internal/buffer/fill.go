@@ -50,6 +50,9 @@ func (b *Buffer) Fill(d Demand, result Result) {
 	if q.feed.closed || q.next != d.Offset {
 		return
 	}
+	if d.Backlog {
+		q.askedAt = now
+	}
 	switch {
 	case result.Chunk.Next > d.Offset:
 		q.admit(result, now)

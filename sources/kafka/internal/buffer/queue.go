@@ -2,6 +2,7 @@ package buffer
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/driftgate/driftgate/sources"
 	"github.com/driftgate/driftgate/sources/kafka/internal/partition"
@@ -62,6 +63,11 @@ func newQueue(f *Feed, at Position) *queue {
 // behind reports whether the partition is known to have records left to fetch.
 func (q *queue) behind() bool { return q.end > max(q.next, q.emptyUpTo) }
 
+// fetchesBacklog reports whether the next fetch is of records that are known to exist, and may take its time.
+func (q *queue) fetchesBacklog(now time.Time) bool {
+	return q.behind() || q.next < q.emptyUpTo && now.Sub(q.askedAt) > recheckTailEvery
+}
+
 // budgeted is the size of what the queue holds, but for what it has borrowed.
 func (q *queue) budgeted() int {
 	if q.holdsOversized() {
@@ -83,7 +89,7 @@ func (q *queue) pendingBytes() int64 {
 }
 
 func (q *queue) push(c recordbatch.Chunk, oversized bool) {
-	q.next = c.Next
+	q.next, q.emptyUpTo = c.Next, 0
 	q.epochs = q.epochs.Since(q.committed)
 	for _, term := range c.Epochs {
 		q.epochs = q.epochs.With(term)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/sources"
@@ -127,4 +128,27 @@ func TestFlushIntervalHoldsBesideABusyTable(t *testing.T) {
 			assert.GreaterOrEqual(t, time.Since(began), 5*time.Minute, "beside commits of %s", takes)
 		})
 	}
+}
+
+func TestBacklogIsReadOnceTieredStorageAnswersAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(testBatchBytes, 4*testBatchBytes, NewOverdraft(testBatchBytes))
+		f := openLog(b, "orders", 1, 10)
+		defer f.Close()
+		recovers := time.Now().Add(time.Minute)
+		for f.Progress()[0].Records < 10 && time.Since(recovers) < time.Minute {
+			demands := b.Demands(time.Now(), func(sources.Partition, bool) (bool, error) { return true, nil })
+			b.Begin(demands)
+			time.Sleep(time.Second)
+			for _, d := range demands {
+				if !d.Backlog || time.Now().Before(recovers) {
+					b.Fill(d, Result{Chunk: recordbatch.Chunk{Next: d.Offset}, End: 10, Conclusive: true})
+					continue
+				}
+				b.Fill(d, answer(b, d, testRecordBytes))
+				write(t, f, 0, 0)
+			}
+		}
+		require.EqualValues(t, 10, f.Progress()[0].Records)
+	})
 }
