@@ -68,10 +68,26 @@ type Batch struct {
 	// good, so that its lag is right while the message is held. The gate calls it
 	// from the goroutine that set them, and never after it has answered the message.
 	OnDone func()
+	// Backlog, unless it is nil, lets the gate read on past the runs while it holds the message.
+	Backlog Backlog
 
 	// Unsettled is set by the gate when it is about to judge a change, and first
 	// wants to be sure that no partition holds an earlier record.
 	Unsettled bool
+}
+
+// Offsets gives an offset for each of a table's partitions.
+type Offsets func(Partition) int64
+
+// Backlog lets one transaction take more records than the source could keep in memory. Once either method has
+// been called, the source goes by Commit alone, and not by the Done counts. When the message is answered, the
+// source goes on from what is committed. The gate makes one call at a time, and none after it has answered.
+type Backlog interface {
+	// Read frees the records before some offsets, which never fall, and returns runs that begin there.
+	// It returns nil if there are none, or none before ctx ends.
+	Read(ctx context.Context, from Offsets) []Run
+	// Commit says that all before some offsets is committed.
+	Commit(upTo Offsets)
 }
 
 type batchKey struct{}

@@ -81,9 +81,10 @@ func (a *Assembler) Assemble(ctx context.Context, basis Basis, in Input, search 
 		left += len(h.run.Records) - h.next
 	}
 	most = min(cmp.Or(search.limit, math.MaxInt), cmp.Or(most, math.MaxInt), basis.Layout.MostRecords(bytes))
-	txn.Rows = fold.NewBatch(basis.Layout, min(left, most))
+	batch := fold.NewBatch(basis.Layout, min(left, most))
+	txn.Rows = batch
 
-	b := &builder{Basis: basis, input: in, bindings: &a.bindings, search: search, txn: txn, unkeyed: basis.State.Mode() == policy.Append}
+	b := &builder{Basis: basis, input: in, bindings: &a.bindings, search: search, txn: txn, batch: batch, unkeyed: basis.State.Mode() == policy.Append}
 	for _, h := range heads {
 		h.enter(b, h.run.Partition.Topic)
 	}

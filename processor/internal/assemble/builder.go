@@ -48,6 +48,7 @@ type builder struct {
 	bindings *bindings
 	search   Search
 	txn      *Txn
+	batch    *fold.Batch // its rows
 
 	// queue has the heads with a record to give, the earliest at the source first.
 	queue []*head
@@ -287,7 +288,7 @@ func (b *builder) addRow(h *head, bound *binding, record *fold.Record) outcome {
 	if !b.txn.Notes.NoneLive() {
 		record.Unsure = b.input.missed(b, h)
 	}
-	if err := b.txn.Rows.Add(bound.rows, record); err != nil {
+	if err := b.batch.Add(bound.rows, record); err != nil {
 		h.fault = unfoldable(err)
 		return bad
 	}
@@ -340,7 +341,7 @@ func (b *builder) takeTruncate(h *head) outcome {
 		h.track.Kept = h.at
 		return b.skip()
 	case appended:
-		b.txn.Rows.AddTruncate(stream, new(h.foldable()))
+		b.batch.AddTruncate(stream, new(h.foldable()))
 	default:
 		b.txn.Truncations = b.Layout.Truncations(stream, &h.at)
 		h.track.Truncated = h.at
@@ -362,7 +363,7 @@ func (b *builder) seal(heads []*head) {
 	txn := b.txn
 	txn.To.At = time.Now().UTC()
 	txn.Moves = txn.Moves || txn.Records > 0
-	txn.To.Occupied = txn.Truncations == nil && txn.Rows.LeavesRows(txn.From.Occupied)
+	txn.To.Occupied = txn.Truncations == nil && b.batch.LeavesRows(txn.From.Occupied)
 	if counted := txn.From.SnapshotRows; counted != nil {
 		txn.To.SnapshotRows = new(*counted + b.counts[schemas.OpSnapshot])
 	}

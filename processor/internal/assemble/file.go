@@ -106,7 +106,7 @@ func (f *File) open(*order.Progress) (heads []*head, bytes int) {
 }
 
 func (f *File) read(_ context.Context, b *builder, h *head) error {
-	err := f.plan.Decode(nil, h.raw.Value, &b.txn.Rows.Arena, &h.Event)
+	err := f.plan.Decode(nil, h.raw.Value, &b.batch.Arena, &h.Event)
 	if op := h.Event.Op; err == nil && (op == schemas.OpTruncate || op == schemas.OpNone) {
 		err = errors.New("it is an event that is not about one row")
 	}

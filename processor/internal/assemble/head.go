@@ -50,7 +50,7 @@ func (h *head) origin() control.Origin {
 
 // readFramed reads a record from Kafka. A bad one stands just after its partition's previous one.
 func (h *head) readFramed(ctx context.Context, b *builder) error {
-	if err := h.reader.Decode(ctx, h.raw, &b.txn.Rows.Arena, &h.Record); err != nil {
+	if err := h.reader.Decode(ctx, h.raw, &b.batch.Arena, &h.Record); err != nil {
 		if _, down := errors.AsType[*registry.OutageError](err); down || ctx.Err() != nil {
 			return report.Blame(report.Registry, err)
 		}

@@ -47,7 +47,7 @@ func (c *keyCheck) outlived() finding {
 	}
 	old := c.oldRow(false)
 	begunEarlier := c.txn.From.Peek(h.run.Partition.Topic).Inserts(h.run.Partition.Number).Within(&h.at)
-	if old == nil || alike || !begunEarlier && !c.txn.Rows.Has(*old) {
+	if old == nil || alike || !begunEarlier && !c.batch.Has(*old) {
 		return finding{skip: shared}
 	}
 	row := c.current(*old)
@@ -80,7 +80,7 @@ func (c *keyCheck) rekeyed() finding {
 		}
 		c.then = append(c.then, func() {
 			c.txn.To.Deletes.Add(old.Digest(), h.at.Position)
-			c.txn.Rows.Remove(*old, h.at)
+			c.batch.Remove(*old, h.at)
 		})
 	}
 	return finding{}
@@ -122,6 +122,6 @@ func (c *keyCheck) moves() finding {
 
 func (c *keyCheck) supply(row *fold.Row, values map[string]string) {
 	if row != nil && row.Supply(values) {
-		c.txn.Rows.Put(*row)
+		c.batch.Put(*row)
 	}
 }

@@ -120,7 +120,7 @@ func (c *keyCheck) find() finding {
 
 func (c *keyCheck) own() fold.Row {
 	if c.row == nil {
-		row, err := c.txn.Rows.RowOf(c.rows, &c.h.Event)
+		row, err := c.batch.RowOf(c.rows, &c.h.Event)
 		c.row = &row
 		c.fail(err)
 	}
@@ -138,7 +138,7 @@ func (c *keyCheck) current(like fold.Row) *fold.Row {
 	if c.err != nil {
 		return nil
 	}
-	row, err := c.txn.Rows.Current(like, c.Stored)
+	row, err := c.batch.Current(like, c.Stored)
 	c.fail(err)
 	return row
 }
@@ -146,7 +146,7 @@ func (c *keyCheck) current(like fold.Row) *fold.Row {
 // oldRow returns what the source sent of the row as it was, or nil. With no filler, it leaves out the values that may be that.
 func (c *keyCheck) oldRow(filler bool) *fold.Row {
 	h := c.h
-	e := h.reader.OldRow(&h.Record, &c.txn.Rows.Arena)
+	e := h.reader.OldRow(&h.Record, &c.batch.Arena)
 	if e == nil {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (c *keyCheck) oldRow(filler bool) *fold.Row {
 			telling = true
 		}
 	}
-	if row, err := c.txn.Rows.RowOf(c.rows, e); telling && err == nil {
+	if row, err := c.batch.RowOf(c.rows, e); telling && err == nil {
 		return &row
 	}
 	return nil
@@ -243,7 +243,7 @@ func (c *keyCheck) unknown() finding {
 		!h.cursor.High.Before(&h.at) || h.at.Before(&h.track.Truncated) || c.input.missed(c.builder, h) != 0 {
 		return finding{}
 	}
-	if c.txn.Rows.Has(c.own()) {
+	if c.batch.Has(c.own()) {
 		c.then = append(c.then, func() { h.track.Sampled(&h.at) })
 		return finding{}
 	}

@@ -21,13 +21,14 @@ type Mend struct {
 // the destination cannot hold it, or nil. A row takes the place of its stream's latest record, since
 // it is no older than that, so that a later truncate removes it and an earlier one does not.
 func Repair(basis Basis, mends []Mend) (txn *Txn, unfit []error) {
-	txn = &Txn{From: basis.Progress, To: basis.Progress.Successor(), Notes: basis.Notes.Edit(), Rows: fold.NewBatch(basis.Layout, len(mends))}
+	batch := fold.NewBatch(basis.Layout, len(mends))
+	txn = &Txn{From: basis.Progress, To: basis.Progress.Successor(), Notes: basis.Notes.Edit(), Rows: batch}
 	unfit = make([]error, len(mends))
 	bound := map[string]*fold.Binding{}
 	for i, m := range mends {
 		if m.Event == nil {
 			if row, ok := basis.Layout.RowWithKey(m.Key); ok {
-				txn.Rows.Remove(row, basis.Progress.Latest())
+				batch.Remove(row, basis.Progress.Latest())
 			}
 			continue
 		}
@@ -43,11 +44,11 @@ func Repair(basis Basis, mends []Mend) (txn *Txn, unfit []error) {
 			}
 			bound[m.Stream] = binding
 		}
-		unfit[i] = txn.Rows.Add(bound[m.Stream], &fold.Record{Event: m.Event, At: at})
+		unfit[i] = batch.Add(bound[m.Stream], &fold.Record{Event: m.Event, At: at})
 	}
-	txn.Records = txn.Rows.Len()
+	txn.Records = batch.Len()
 	txn.Moves = txn.Records > 0
 	txn.To.At = time.Now().UTC()
-	txn.To.Occupied = txn.Rows.LeavesRows(txn.From.Occupied)
+	txn.To.Occupied = batch.LeavesRows(txn.From.Occupied)
 	return txn, unfit
 }

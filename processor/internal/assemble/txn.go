@@ -20,7 +20,9 @@ type Txn struct {
 	// From is the progress that it starts from, and To the one that it leads to.
 	From, To *order.Progress
 	// Rows must be released by whoever has the transaction last.
-	Rows *fold.Batch
+	Rows fold.Rows
+	// Packed is set for one that a Packer has made.
+	Packed bool
 	// Truncations follow the rows.
 	Truncations []sinks.Truncation
 	// Letters and Messages must be published before the commit, so that none is lost in a crash.

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"time"
+
 	"github.com/driftgate/driftgate/processor/internal/assemble"
 	"github.com/driftgate/driftgate/processor/internal/order"
 )
@@ -39,21 +41,23 @@ func (s splitter) following(committed *order.Progress) int {
 
 // mayWait reports whether a transaction may be left for the next message, which in a backlog comes at once.
 func (s splitter) mayWait(txn *assemble.Txn) bool {
-	return s.stream.Behind() && txn.OnlyRows() && txn.Records >= max(s.min/2, 1)
+	return s.stream.Behind() && txn.OnlyRows() && !txn.Packed && txn.Records >= max(s.min/2, 1)
 }
 
 // decodedAhead is the queue of transactions that are assembled and not committed. It holds
-// one at most. The source keeps their records until they are committed, so it can be dropped at any time.
+// one at most. The source sends records again until they are committed, so it can be dropped at any time.
 type decodedAhead struct {
 	txn *assemble.Txn
 	// job is the one whose batch the transaction was assembled from.
 	job *Job
+	// wastedAt is when a pack was last dropped or refused.
+	wastedAt time.Time
 }
 
 // take returns the transaction if a job can commit it next, or nil.
 func (a *decodedAhead) take(job *Job, committed *order.Progress) *assemble.Txn {
 	txn := a.txn
-	usable := txn != nil && txn.From == committed && (a.job == job || job.splitter.active() && txn.OnlyRows())
+	usable := txn != nil && txn.From == committed && (a.job == job || job.splitter.active() && txn.OnlyRows() && !txn.Packed)
 	if !usable {
 		a.drop()
 		return nil
@@ -61,13 +65,20 @@ func (a *decodedAhead) take(job *Job, committed *order.Progress) *assemble.Txn {
 	if a.job != job {
 		txn.End = assemble.Full // its end says nothing of this batch
 	}
-	*a = decodedAhead{}
+	a.txn, a.job = nil, nil
 	return txn
 }
 
 func (a *decodedAhead) drop() {
 	if a.txn != nil {
+		a.waste(a.txn)
 		a.txn.Rows.Release()
 	}
-	*a = decodedAhead{}
+	a.txn, a.job = nil, nil
+}
+
+func (a *decodedAhead) waste(txn *assemble.Txn) {
+	if txn.Packed {
+		a.wastedAt = time.Now()
+	}
 }

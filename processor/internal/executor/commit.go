@@ -30,7 +30,7 @@ var errCommitAbandoned = errors.New("a commit was abandoned midway")
 // Handover is a transaction as a Handler gets it. It lasts until the handler returns.
 type Handover struct {
 	Table     string
-	Rows      *fold.Batch
+	Rows      fold.Rows
 	Truncates bool
 	// Verdict, if set, reports the change that the table went through just before.
 	Verdict *control.Message
@@ -55,9 +55,9 @@ func (h *Handover) Commit(ctx context.Context) error {
 	h.err = errCommitAbandoned // stays so if the sink panics
 	began := time.Now()
 	defer h.watch()()
-	stored, unavailable := toStore(h.txn)
-	h.unavailable, h.err = h.store.Commit(ctx, stored)
-	h.unavailable += unavailable
+	var found int
+	found, h.err = h.store.Commit(ctx, toStore(h.txn, &h.unavailable))
+	h.unavailable += found
 	h.took = time.Since(began)
 	return h.err
 }

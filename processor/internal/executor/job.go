@@ -23,6 +23,7 @@ type Job struct {
 	// handler, if set, is shown each transaction before it is committed.
 	handler  Handler
 	splitter splitter
+	backlog  backlog
 	search   assemble.Search
 	// only returns an input with one of the job's records alone, or with none if it lacks that.
 	only func(control.Origin) assemble.Input
@@ -39,8 +40,9 @@ func (t *Table) BatchJob(batch *sources.Batch, handler Handler) *Job {
 	stream := assemble.NewStream(batch.Runs)
 	job := &Job{
 		table: t, input: stream, handler: handler, splitter: splitter{stream, t.pipeline.MinSplit},
-		judge: func(f decide.Facts, b *assemble.Blocker) decide.Decision { return decide.Record(f, b, batch.Settled) },
-		only:  func(record control.Origin) assemble.Input { return assemble.NewStream(pick(batch.Runs, record)) },
+		backlog: newBacklog(batch, stream),
+		judge:   func(f decide.Facts, b *assemble.Blocker) decide.Decision { return decide.Record(f, b, batch.Settled) },
+		only:    func(record control.Origin) assemble.Input { return assemble.NewStream(pick(batch.Runs, record)) },
 	}
 	if t.setup.HoldsRows { // with no sink, a record is not done until the router has published what came of it
 		job.onDone = batch.OnDone
@@ -105,13 +107,18 @@ func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	}
 	txn := t.ahead.take(j, basis.Progress)
 	wasAhead := txn != nil
-	if !wasAhead {
+	if !wasAhead && j.backlog.begun {
+		return Deferred, nil
+	} else if !wasAhead {
 		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, t.pace.limit(j.splitter.first(basis.Progress)))
 	}
 	defer txn.Rows.Release()
 
 	err := j.commitAndDecodeAhead(ctx, basis, txn, wasAhead)
-	if refused, ok := errors.AsType[*sinks.DataError](err); ok && j.search.Narrow(txn, refused) {
+	if err != nil {
+		t.ahead.waste(txn)
+	}
+	if refused, ok := errors.AsType[*sinks.DataError](err); ok && (txn.Packed || j.search.Narrow(txn, refused)) {
 		return Prepared, nil
 	}
 	if errors.Is(err, sinks.ErrTooSlow) && t.pace.slowDown(txn.Records) {
@@ -151,26 +158,52 @@ func (j *Job) readStatements(ctx context.Context) (err error) {
 func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, txn *assemble.Txn, wasAhead bool) error {
 	t := j.table
 	var decoding sync.WaitGroup
+	committed := make(chan struct{})
 	if j.splitter.active() && txn.End == assemble.Full && txn.OnlyRows() && !j.search.Halving() {
-		most := t.pace.limit(j.splitter.following(basis.Progress))
-		basis.Progress = txn.To
-		if basis.Stored != nil {
-			basis.Stored = assemble.Uncommitted
-		}
-		decoding.Go(func() { t.ahead = decodedAhead{t.assembler.Assemble(ctx, basis, j.input, j.search, most), j} })
+		assembleNext := j.next(basis, txn, committed)
+		decoding.Go(func() { t.ahead.txn, t.ahead.job = assembleNext(ctx), j })
 	}
 	done, err := commit(ctx, t, txn, j.handler, wasAhead)
+	close(committed)
 	decoding.Wait()
 	if at, due := t.ReviewDue(); err == nil && txn.End == assemble.Exhausted && due && !at.After(time.Now()) {
 		err = t.Review(ctx) // before the table shows as caught up
 	}
 	if done {
 		j.input.Advance(txn)
-		if j.onDone != nil {
+		if j.backlog.begun {
+			j.backlog.source.Commit(offsetsOf(txn.To))
+		} else if j.onDone != nil {
 			j.onDone()
 		}
 	}
 	return err
+}
+
+// next returns what assembles the transaction after one, while that is being committed. It may find none.
+func (j *Job) next(basis assemble.Basis, txn *assemble.Txn, committed <-chan struct{}) func(context.Context) *assemble.Txn {
+	t := j.table
+	most := t.pace.limit(j.splitter.following(basis.Progress))
+	basis.Progress = txn.To
+	if basis.Stored != nil {
+		basis.Stored = assemble.Uncommitted
+	}
+	var pack *packing
+	if j.backlog.applies(t, basis) {
+		pack = &packing{
+			backlog: &j.backlog, table: t, basis: basis, facts: t.Facts(), followsStatements: t.followsStatements(),
+			least: j.backlog.batchRows, most: t.pace.limit(0), committed: committed,
+		}
+	}
+	return func(ctx context.Context) (next *assemble.Txn) {
+		if pack != nil {
+			next = pack.run(ctx)
+		}
+		if next == nil && !j.backlog.begun {
+			next = t.assembler.Assemble(ctx, basis, j.input, j.search, most)
+		}
+		return next
+	}
 }
 
 // unblock carries out the decision on the record that ended a transaction.

@@ -262,8 +262,10 @@ func writeRows(txn *assemble.Txn, write func(store.Chunk) bool) error {
 	if b := txn.Blocker; b != nil {
 		return fmt.Errorf("record %d: %s", b.Seen.Record.Offset+1, b.Fault.Text)
 	}
-	if writes, _ := txn.Rows.Finish(); !write(store.Chunk{Writes: writes}) {
-		return errEnough
+	for batch := range txn.Rows.Batches() {
+		if writes, _ := batch.Finish(); !write(store.Chunk{Writes: writes}) {
+			return errEnough
+		}
 	}
 	return nil
 }

@@ -22,8 +22,7 @@ func (t *Table) Probe(ctx context.Context) error {
 	basis := t.basis()
 	txn := t.assembler.Assemble(ctx, basis, assemble.NewStream(nil), assemble.Search{}, 0)
 	defer txn.Rows.Release()
-	empty, _ := toStore(txn)
-	err := t.store.Try(ctx, empty)
+	err := t.store.Try(ctx, toStore(txn, new(int)))
 	if errors.Is(err, sinks.ErrFenced) && t.store.Superseded(ctx) { // Taking the table back would end a load for nothing.
 		return nil
 	}

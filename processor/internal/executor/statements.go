@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/report"
 )
@@ -14,8 +15,12 @@ func (w *Waiting) Error() string { return w.Why }
 
 // readStatements brings the DDL topics of the table's sources up to date. What they say of a record is there before the record is.
 func (t *Table) readStatements(ctx context.Context) error {
+	return t.readStatementsFor(ctx, t.store.Snapshot().State)
+}
+
+func (t *Table) readStatementsFor(ctx context.Context, state *catalog.State) error {
 	read := ""
-	for _, source := range t.store.Snapshot().State.Sources {
+	for _, source := range state.Sources {
 		if source.Server != read {
 			if err := t.readStatementsOf(ctx, source.Server); err != nil {
 				return err

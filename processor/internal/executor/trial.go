@@ -31,20 +31,26 @@ func try(ctx context.Context, t *Table, record assemble.Input) (*decide.Trial, e
 	case assemble.Blocked: // With no fault its shape is new, and is judged when the table goes on.
 		return &decide.Trial{Fault: txn.Blocker.Fault}, nil
 	}
-	stored, _ := toStore(txn)
-	err := t.store.Try(ctx, stored)
+	err := t.store.Try(ctx, toStore(txn, new(int)))
 	if refused, ok := errors.AsType[*sinks.DataError](err); ok {
 		return &decide.Trial{Fault: assemble.Refused(refused)}, nil
 	}
 	return &decide.Trial{}, err
 }
 
-// toStore finishes a transaction's rows. It also counts the values that are known to be unavailable.
-func toStore(txn *assemble.Txn) (stored store.Transaction, unavailable int) {
-	writes, unavailable := txn.Rows.Finish()
-	if len(writes) > 0 {
-		writes[0].Occupied = txn.From.Occupied
+// toStore finishes a transaction's rows as they are written, and counts the values that are known to be unavailable.
+func toStore(txn *assemble.Txn, unavailable *int) store.Transaction {
+	chunks := func(yield func(store.Chunk, error) bool) {
+		for batch := range txn.Rows.Batches() {
+			writes, lost := batch.Finish()
+			if *unavailable += lost; len(writes) > 0 {
+				writes[0].Occupied = txn.From.Occupied
+			}
+			if !yield(store.Chunk{Writes: writes}, nil) {
+				return
+			}
+		}
+		yield(store.Chunk{Truncations: txn.Truncations}, nil)
 	}
-	chunks := store.Chunks(store.Chunk{Writes: writes, Truncations: txn.Truncations})
-	return store.Transaction{From: txn.From, To: txn.To, Chunks: chunks, Notes: txn.Notes}, unavailable
+	return store.Transaction{From: txn.From, To: txn.To, Chunks: chunks, Notes: txn.Notes}
 }

@@ -63,7 +63,7 @@ func (l *Layout) MostRecords(bytes int) int {
 	return max(bytes, 4<<20) / bytesPerValue / len(l.main.columns)
 }
 
-// Release ends the life of the batch and its values.
+// Release implements Rows.
 func (b *Batch) Release() {
 	clear(b.main.Values) // or they would keep the fetched records alive
 	b.Arena.Reset()
@@ -74,7 +74,7 @@ func (b *Batch) Release() {
 	spares.put(b)
 }
 
-// Len counts the rows of the destination itself.
+// Len implements Rows.
 func (b *Batch) Len() int { return len(b.main.Ops) }
 
 // Add takes in one record. After an error, a *ValueError, the batch is as it was.
@@ -94,7 +94,7 @@ func (b *Batch) Add(binding *Binding, r *Record) error {
 	}
 	op, at := b.operation(row, r, partial), len(b.main.Ops)
 	if op != sinks.Append {
-		at = b.index.findOrAdd(&b.main, at)
+		at = b.findOrAdd(at)
 	}
 	if at == len(b.main.Ops) {
 		b.main.Ops, b.lastOps = append(b.main.Ops, op), append(b.lastOps, r.Event.Op)
@@ -108,6 +108,21 @@ func (b *Batch) Add(binding *Binding, r *Record) error {
 	}
 	b.keepElements(binding, at, r)
 	return nil
+}
+
+// findOrAdd returns the earlier row with the key of row at, or else at.
+func (b *Batch) findOrAdd(at int) int {
+	key := b.main.Row(at)[:b.main.Keys]
+	return b.index.findOrAdd(hashKey(b.main.Columns, key), at, b.hasKey(key))
+}
+
+// find returns the row with a key, or -1.
+func (b *Batch) find(key []schemas.Value) int {
+	return b.index.find(hashKey(b.main.Columns, key), b.hasKey(key))
+}
+
+func (b *Batch) hasKey(key []schemas.Value) func(row int) bool {
+	return func(row int) bool { return sameKey(b.main.Columns, key, b.main.Row(row)) }
 }
 
 func removes(op schemas.Op) bool { return op == schemas.OpDelete || op == schemas.OpTombstone }
@@ -161,25 +176,31 @@ func replace(row []schemas.Value, from, to schemas.State) {
 
 // merge folds a later row of the same key into an earlier one.
 func (b *Batch) merge(at int, later []schemas.Value, op sinks.Op, partial bool) {
-	row, earlier := b.main.Row(at), b.main.Ops[at]
-	switch {
-	case op == sinks.Delete:
-		b.main.Ops[at] = sinks.Delete
-		return
-	case earlier == sinks.Delete:
+	if op != sinks.Delete {
+		op = b.layout.merge(b.main.Row(at), b.main.Ops[at], later, partial)
+		copy(b.main.Row(at), later)
+	}
+	b.main.Ops[at] = op
+}
+
+// merge completes a later row, which is no delete, from an earlier one of its key. It returns the operation of the two.
+func (l *Layout) merge(earlier []schemas.Value, op sinks.Op, later []schemas.Value, partial bool) sinks.Op {
+	if op == sinks.Delete {
 		standAlone(later)
-		b.main.Ops[at] = sinks.Upsert
-	case partial || b.layout.mode == policy.SoftDelete:
-		for i, v := range later {
-			switch was := row[i].State(); {
-			case v.State() == schemas.Absent, v.State() == schemas.Unchanged && was == schemas.Present:
-				later[i] = row[i]
-			case v.State() == schemas.Unchanged && (was == schemas.Null || was == schemas.Unavailable):
-				later[i] = schemas.EmptyValue(schemas.Unavailable)
-			}
+		return sinks.Upsert
+	}
+	if !partial && l.mode != policy.SoftDelete {
+		return op
+	}
+	for i, v := range later {
+		switch was := earlier[i].State(); {
+		case v.State() == schemas.Absent, v.State() == schemas.Unchanged && was == schemas.Present:
+			later[i] = earlier[i]
+		case v.State() == schemas.Unchanged && (was == schemas.Null || was == schemas.Unavailable):
+			later[i] = schemas.EmptyValue(schemas.Unavailable)
 		}
 	}
-	copy(row, later)
+	return op
 }
 
 var opLetters = []byte("cudrt")

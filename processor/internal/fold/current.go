@@ -43,15 +43,15 @@ func (l *Layout) RowWithKey(key []string) (Row, bool) {
 	return row, true
 }
 
-// Has reports whether the batch has written a row's key.
-func (b *Batch) Has(like Row) bool { return b.index.find(&b.main, like.values[:b.main.Keys]) >= 0 }
+// Has implements Rows.
+func (b *Batch) Has(like Row) bool { return b.find(like.values[:b.main.Keys]) >= 0 }
 
 // Current returns the row with another's key as it will be after the batch, or nil if there will be none.
 func (b *Batch) Current(like Row, read Reader) (*Row, error) {
 	t := b.layout.main
 	key := like.values[:t.keys]
 	var values []schemas.Value
-	if at := b.index.find(&b.main, key); at >= 0 {
+	if at := b.find(key); at >= 0 {
 		if b.main.Ops[at] == sinks.Delete {
 			return nil, nil
 		}
@@ -102,7 +102,7 @@ func (t *tableLayout) find(name string) int {
 func (b *Batch) Put(row Row) {
 	last := len(b.main.Ops)
 	b.main.Values = append(b.main.Values, row.values...)
-	at := b.index.findOrAdd(&b.main, last)
+	at := b.findOrAdd(last)
 	if at == last {
 		b.main.Ops = append(b.main.Ops, sinks.Upsert)
 		b.lastOps = append(b.lastOps, schemas.OpUpdate)

@@ -33,34 +33,31 @@ func (x *keyIndex) reset(keys int) {
 	clear(x.cells)
 }
 
-// findOrAdd returns the earlier row with the key of row at, or else at, which it remembers.
-func (x *keyIndex) findOrAdd(rows *sinks.Rows, at int) int {
+// findOrAdd returns the row that has a key, by its hash and a test. If none has, it remembers and returns at.
+func (x *keyIndex) findOrAdd(hash uint32, at int, hasKey func(row int) bool) int {
 	if x.used*2 >= len(x.cells) {
 		x.grow()
 	}
-	key := rows.Row(at)[:rows.Keys]
-	hash, mask := hashKey(rows.Columns, key), uint32(len(x.cells)-1)
-	for i := hash & mask; ; i = (i + 1) & mask {
-		switch c := x.cells[i]; {
-		case c.row == 0:
-			x.cells[i] = cell{hash, int32(at + 1)}
-			x.used++
-			return at
-		case c.hash == hash && sameKey(rows.Columns, key, rows.Row(int(c.row-1))):
-			return int(c.row - 1)
-		}
+	c := x.cellOf(hash, hasKey)
+	if c.row == 0 {
+		*c = cell{hash, int32(at + 1)}
+		x.used++
 	}
+	return int(c.row - 1)
 }
 
-// find returns the row with a key, or -1.
-func (x *keyIndex) find(rows *sinks.Rows, key []schemas.Value) int {
-	hash, mask := hashKey(rows.Columns, key), uint32(len(x.cells)-1)
-	for i := hash & mask; x.cells[i].row != 0; i = (i + 1) & mask {
-		if c := x.cells[i]; c.hash == hash && sameKey(rows.Columns, key, rows.Row(int(c.row-1))) {
-			return int(c.row - 1)
+// find is findOrAdd, but returns -1 in the place of adding.
+func (x *keyIndex) find(hash uint32, hasKey func(row int) bool) int {
+	return int(x.cellOf(hash, hasKey).row - 1)
+}
+
+func (x *keyIndex) cellOf(hash uint32, hasKey func(row int) bool) *cell {
+	mask := uint32(len(x.cells) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		if c := &x.cells[i]; c.row == 0 || c.hash == hash && hasKey(int(c.row-1)) {
+			return c
 		}
 	}
-	return -1
 }
 
 func (x *keyIndex) grow() {

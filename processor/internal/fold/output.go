@@ -69,9 +69,8 @@ func (l *Layout) Truncations(stream string, at *order.Mark) []sinks.Truncation {
 	return all
 }
 
-// Visit shows each row, without its bookkeeping, until visit returns false. The
-// elements of a normalized array follow their parent, under the array's name.
-func (b *Batch) Visit(visit func(child string, op schemas.Op, columns []sinks.Column, values []schemas.Value) bool) {
+// Visit implements Rows.
+func (b *Batch) Visit(visit Visitor) {
 	for at, op := range b.lastOps {
 		t := b.layout.main
 		if !visit("", op, t.columns[:t.data], b.main.Row(at)[:t.data]) {

@@ -38,6 +38,22 @@ func (f *Feed) Next(ctx context.Context, flushInterval time.Duration) *sources.B
 func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 	f.buffer.mu.Lock()
 	defer f.buffer.mu.Unlock()
+	if f.readsOn {
+		moved = f.finishBacklog()
+	} else {
+		moved = f.finishRuns(batch, acked)
+	}
+	if f.size == 0 {
+		f.arrivedAt = time.Time{}
+	}
+	now := time.Now()
+	f.endLoan(moved, now)
+	f.land(now)
+	f.buffer.Wake()
+	return moved
+}
+
+func (f *Feed) finishRuns(batch *sources.Batch, acked bool) (moved bool) {
 	for q, run := range f.runsOf(batch) {
 		before := q.committed
 		done := q.doneOf(run)
@@ -51,13 +67,6 @@ func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 		q.inFlight = 0
 		q.doneInFlight = 0
 	}
-	if f.size == 0 {
-		f.arrivedAt = time.Time{}
-	}
-	now := time.Now()
-	f.endLoan(moved, now)
-	f.land(now)
-	f.buffer.Wake()
 	return moved
 }
 
@@ -65,7 +74,7 @@ func (f *Feed) Finish(batch *sources.Batch, acked bool) (moved bool) {
 func (f *Feed) noteDone(batch *sources.Batch) {
 	f.buffer.mu.Lock()
 	defer f.buffer.mu.Unlock()
-	if f.closed {
+	if f.closed || f.readsOn {
 		return
 	}
 	for q, run := range f.runsOf(batch) {
@@ -103,19 +112,23 @@ func (f *Feed) take(flushInterval time.Duration) (*sources.Batch, time.Duration)
 	if f.costly() && f.filling() && !f.full() {
 		return nil, recheckInterval
 	}
-	batch := &sources.Batch{Table: f.table}
+	batch := &sources.Batch{Table: f.table, Runs: f.takeRuns(), Backlog: backlog{f}}
 	batch.OnDone = func() { f.noteDone(batch) }
+	f.sentAt = time.Now()
+	return batch, 0
+}
+
+func (f *Feed) takeRuns() (runs []sources.Run) {
 	limit := f.runLimit()
 	for _, q := range f.queues {
 		if q.uncommitted() {
-			batch.Runs = append(batch.Runs, q.takeRun(limit))
+			runs = append(runs, q.takeRun(limit))
 		}
 	}
-	f.sentAt = time.Now()
 	if limit >= f.size {
 		f.arrivedAt = time.Time{}
 	}
-	return batch, 0
+	return runs
 }
 
 // ready reports whether there is something to send, and each partition that is
@@ -150,7 +163,7 @@ func (f *Feed) runLimit() int {
 		sizes[i] = q.size
 	}
 	slices.Sort(sizes)
-	left := f.buffer.batchLimit()
+	left := f.maxWindow() / 2
 	for i, size := range sizes {
 		if even := left / (len(sizes) - i); size > even {
 			return even

@@ -27,6 +27,9 @@ type Feed struct {
 
 	loan loan
 
+	// readsOn is set once the backlog of the batch in flight was used, and moved if an offset was committed through it.
+	readsOn, moved bool
+
 	// arrivedAt is when the oldest unsent record was fetched.
 	arrivedAt time.Time
 	// sentAt is when the batch in flight was taken, or zero if there is none.
@@ -122,11 +125,12 @@ func (f *Feed) Oldest() time.Time {
 	defer f.buffer.mu.Unlock()
 	var oldest time.Time
 	for _, q := range f.queues {
-		first := q.record(q.doneInFlight)
-		if first == nil {
-			continue
+		var at time.Time
+		if len(q.freed) > 0 {
+			at = q.freed[0].oldest
+		} else if first := q.record(q.doneInFlight); first != nil {
+			at = first.Timestamp
 		}
-		at := first.Timestamp
 		if oldest.IsZero() || !at.IsZero() && at.Before(oldest) {
 			oldest = at
 		}

@@ -20,6 +20,8 @@ type queue struct {
 	inFlight int // how many of the first records are in the batch in flight
 	// doneInFlight is how many of those the gate has written, though it holds the message.
 	doneInFlight int
+	// freed is what lies between the committed offset and the chunks.
+	freed []stretch
 
 	committed        int64 // the offset before which all is done
 	committedRecords int64
@@ -166,11 +168,17 @@ func (q *queue) progress() Progress {
 
 // commit drops the first n records, and moves the committed offset past them.
 func (q *queue) commit(n int) {
-	q.committedRecords += int64(n)
+	if n > 0 {
+		q.committed = q.record(n-1).Offset + 1
+		q.committedRecords += int64(n)
+		q.drop(n)
+	}
+}
+
+func (q *queue) drop(n int) {
 	for n > 0 {
 		c := &q.chunks[0]
 		dropped := min(n, len(c.records))
-		q.committed = c.records[dropped-1].Offset + 1
 		c.records = c.records[dropped:]
 		n -= dropped
 		if len(c.records) == 0 {

@@ -61,7 +61,7 @@ func (b *Buffer) grantWindows(behind []*Feed, room int, now time.Time) {
 	slices.SortStableFunc(behind, func(x, y *Feed) int { return x.turnSince.Compare(y.turnSince) })
 	refused := false
 	for _, f := range behind {
-		want := int(min(f.windowNeeded(), int64(b.maxWindow)))
+		want := int(min(f.windowNeeded(), int64(f.maxWindow())))
 		extra := max(f.budgeted(), want) - max(f.budgeted(), f.window)
 		entitled := want <= max(f.window, b.floor())
 		fits := extra <= room || extra == 0

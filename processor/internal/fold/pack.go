@@ -1,0 +1,174 @@
+package fold
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+	"sync/atomic"
+
+	"github.com/driftgate/driftgate/processor/policy"
+	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+const (
+	// packBudget is the memory that all the packs of a process share evenly.
+	packBudget = 40 << 20
+	// rowOverhead is a packedRow with its cells of the index and its place in the order.
+	rowOverhead = 64
+)
+
+var livePacks atomic.Int64
+
+// Pack folds consecutive batches into the rows of one transaction. A row takes a fifth of
+// what it does in a Batch with its record, and keeps no record alive. The more changes a
+// transaction has, the more of them fall on one row, or on one page of the warehouse.
+type Pack struct {
+	layout *Layout
+	// batchRows is how many rows are written at a time.
+	batchRows int
+	rows      []packedRow // in the order that their keys first came
+	bytes     slabs
+	index     keyIndex
+	// order lists the rows by their keys, once Seal was called.
+	order []ranked
+	// row and encoded are scratch space.
+	row     []schemas.Value
+	encoded []byte
+}
+
+type packedRow struct {
+	span
+	op     sinks.Op
+	lastOp schemas.Op
+	// lossy is set if the row may hold an Unavailable value.
+	lossy bool
+}
+
+// ranked is a row with the start of its key, which spares most comparisons a look at the row.
+type ranked struct {
+	prefix int64
+	row    int32
+}
+
+// CanPack reports whether the table's batches can go into a Pack.
+func (l *Layout) CanPack() bool { return l != nil && l.mode != policy.Append && len(l.children) == 0 }
+
+// NewPack returns an empty pack, which gives its rows in batches of a size.
+func NewPack(layout *Layout, batchRows int) *Pack {
+	livePacks.Add(1)
+	p := &Pack{layout: layout, batchRows: batchRows, row: make([]schemas.Value, len(layout.main.columns))}
+	p.index.reset(batchRows)
+	return p
+}
+
+// Full reports whether the pack has used up its part of the memory. A busy table has two: one that grows and one that is written.
+func (p *Pack) Full() bool {
+	return p.bytes.size+len(p.rows)*rowOverhead >= packBudget/max(int(livePacks.Load()), 2)
+}
+
+// Add folds in the next batch, which must not be finished. All that is left to do with that is to release it.
+func (p *Pack) Add(b *Batch) {
+	t := p.layout.main
+	lossy := make([]bool, b.Len())
+	for _, at := range b.lossy {
+		lossy[at] = true
+	}
+	for at, op := range b.main.Ops {
+		later := b.main.Row(at)
+		key := later[:t.keys]
+		found := p.index.findOrAdd(hashKey(t.columns, key), len(p.rows), p.hasKey(key))
+		if found == len(p.rows) {
+			p.rows, p.order = append(p.rows, packedRow{op: op}), append(p.order, ranked{prefixOf(key[0]), int32(found)})
+		} else if earlier := &p.rows[found]; op == sinks.Delete {
+			earlier.op = op
+		} else {
+			earlier.op = p.layout.merge(p.unpack(found, p.row), earlier.op, later, lossy[at])
+		}
+		row := &p.rows[found]
+		p.encoded = appendRow(p.encoded[:0], t.columns, later)
+		row.span, row.lastOp, row.lossy = p.bytes.put(row.span, p.encoded), b.lastOps[at], row.lossy || lossy[at]
+	}
+}
+
+func (p *Pack) hasKey(key []schemas.Value) func(row int) bool {
+	return func(row int) bool { return sameKey(p.layout.main.columns, key, p.unpack(row, p.row[:len(key)])) }
+}
+
+// unpack fills values with the first of a row's.
+func (p *Pack) unpack(row int, values []schemas.Value) []schemas.Value {
+	readRow(values, p.bytes.get(p.rows[row].span))
+	return values
+}
+
+func prefixOf(v schemas.Value) int64 {
+	var start [8]byte
+	if copy(start[:], v.Bytes()) == 0 {
+		return v.Int()
+	}
+	return int64(binary.BigEndian.Uint64(start[:]) >> 1)
+}
+
+// Seal ends the adding. It sorts the rows by their first key column, so that each batch covers a range of its own.
+func (p *Pack) Seal() {
+	var x, y [1]schemas.Value
+	slices.SortFunc(p.order, func(a, b ranked) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return bytes.Compare(p.unpack(int(a.row), x[:])[0].Bytes(), p.unpack(int(b.row), y[:])[0].Bytes())
+	})
+}
+
+// Len implements Rows.
+func (p *Pack) Len() int { return len(p.rows) }
+
+// Has implements Rows.
+func (p *Pack) Has(like Row) bool {
+	key := like.values[:p.layout.main.keys]
+	return p.index.find(hashKey(p.layout.main.columns, key), p.hasKey(key)) >= 0
+}
+
+// Visit implements Rows.
+func (p *Pack) Visit(visit Visitor) {
+	t := p.layout.main
+	for at, row := range p.rows {
+		if !visit("", row.lastOp, t.columns[:t.data], p.unpack(at, make([]schemas.Value, t.data))) {
+			return
+		}
+	}
+}
+
+// Batches implements Rows. There is one even with no rows, since a write also checks the table.
+func (p *Pack) Batches() iter.Seq[*Batch] {
+	return func(yield func(*Batch) bool) {
+		for start, going := 0, true; going; start += p.batchRows {
+			end := min(start+p.batchRows, len(p.order))
+			b := p.batchOf(p.order[start:end])
+			going = yield(b) && end < len(p.order)
+			b.Release()
+		}
+	}
+}
+
+func (p *Pack) batchOf(rows []ranked) *Batch {
+	b, width := NewBatch(p.layout, len(rows)), len(p.row)
+	b.main.Values = b.main.Values[:len(rows)*width]
+	for at, r := range rows {
+		p.unpack(int(r.row), b.main.Row(at))
+		b.main.Ops = append(b.main.Ops, p.rows[r.row].op)
+		if p.rows[r.row].lossy {
+			b.lossy = append(b.lossy, at)
+		}
+	}
+	return b
+}
+
+// Release implements Rows.
+func (p *Pack) Release() {
+	livePacks.Add(-1)
+	p.bytes.release()
+	*p = Pack{}
+}
