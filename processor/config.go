@@ -149,7 +149,7 @@ func (c *Config) pipeline() *executor.Pipeline {
 }
 
 func (c *Config) committed(commit executor.Commit) {
-	c.Logger.Debug("committed", "table", commit.Table, "decoded_ahead", commit.DecodedAhead, "decoding", commit.Decoding, "writing", commit.Writing)
+	c.Logger.Debug("committed", "table", commit.Table, "decoded_ahead", commit.DecodedAhead, "packed", commit.Packed, "decoding", commit.Decoding, "writing", commit.Writing)
 	c.OnCommit(Commit{
 		Table: commit.Table, Events: commit.Events, Rejected: commit.Rejected, Skipped: commit.Skipped, Unavailable: commit.Unavailable,
 		SourceTime: commit.SourceTime, Decoding: commit.Decoding, Writing: commit.Writing,

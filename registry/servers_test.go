@@ -72,6 +72,17 @@ func TestSchemaThatAUserMayNotReadIsNoBadRecord(t *testing.T) {
 	}
 }
 
+func TestReferenceThatAUserMayNotReadIsNoBadRecord(t *testing.T) {
+	reader := newClient(t, registry.Config{Username: "me", Password: "secret", URL: serve(t, map[string]string{
+		"/subjects/orders-value/versions/latest": recordWith("id"),
+		"/schemas/ids/7?subject=orders-value":    `{"schema": "\"Address\"", "references": [{"name": "Address", "subject": "shared", "version": 1}]}`,
+	})}).Reader()
+	reader.SetTopic("orders")
+	_, _, err := reader.Resolve(t.Context(), []byte{0, 0, 0, 0, 7}, false, nil)
+	assert.True(t, isOutage(err), err)
+	assert.ErrorContains(t, err, `referenced subject "shared"`)
+}
+
 const ccompat, native = "/apis/ccompat/v7", "/apis/registry/v2"
 
 func TestEverySubjectOfApicurioIsListed(t *testing.T) {

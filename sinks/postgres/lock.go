@@ -16,11 +16,13 @@ type held struct {
 	empty bool
 }
 
-// lock holds off DDL on a table until the transaction ends. The first lock of a
-// table searches it for a row, if asked to, in the same round trip.
+// lock holds off DDL on a table until the transaction ends. It also searches
+// the table for a row, if asked to, in the same round trip.
 func (t *tx) lock(ctx context.Context, name sinks.Name, search bool) (held, error) {
 	found, again := t.tables[name]
-	search = search && !again
+	if again {
+		return found, nil
+	}
 	known := t.sink.knownLayout(name)
 	locking := t.queueSQL("LOCK TABLE " + build.Table(name) + " IN ROW EXCLUSIVE MODE")
 	version := t.queueSQL(versionSQL, build.Table(name))

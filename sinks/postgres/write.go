@@ -14,7 +14,10 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var (
+	buffers      = sync.Pool{New: func() any { return new([]byte) }}
+	arrayBuffers = sync.Pool{New: func() any { return new([][]byte) }}
+)
 
 // writer applies one batch.
 type writer struct {
@@ -193,42 +196,43 @@ func (w writer) sort(picked []int32) {
 // queue adds a statement that reads the stage from one binary array for each
 // field, and returns the index of its result.
 func (w writer) queue(statement func(sqlgen.Load) string, stage *sqlgen.Stage) int {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	b := (*buffer)[:0]
-	n := len(stage.Fields)
-	ends, oids, selected := make([]int, n), make([]uint32, n), make([]string, n)
+	arrays := arrayBuffers.Get().(*[][]byte)
+	defer arrayBuffers.Put(arrays)
+	*arrays = encodeArrays(*arrays, stage)
+	oids, selected := make([]uint32, len(stage.Fields)), make([]string, len(stage.Fields))
 	for i, f := range stage.Fields {
-		wire := wireOf(f.Type)
-		b = appendArray(b, wire, stage, &f)
-		ends[i], oids[i] = len(b), wire.arrayOID
+		oids[i] = wireOf(f.Type).arrayOID
 		expr := "unnest(" + build.Param(i+1) + ")"
 		if cast, ok := w.layout.casts[w.columns[f.Column]]; ok && f.Role == sqlgen.Data {
 			expr = sqlgen.Cast(expr, cast)
 		}
 		selected[i] = expr + " AS " + f.Name()
 	}
-	*buffer = b
-	arrays, start := make([][]byte, n), 0
-	for i, end := range ends {
-		arrays[i], start = b[start:end], end
-	}
 	sql := statement(sqlgen.Load{
 		Stage: stage, From: "(SELECT " + strings.Join(selected, ", ") + ")",
 		NoInsert: w.layout.generated, NoUpdate: w.layout.computed, Override: "OVERRIDING SYSTEM VALUE",
 	})
-	w.tx.queued.ExecParams(sql, arrays, oids, []int16{pgtype.BinaryFormatCode}, nil)
+	w.tx.queued.ExecParams(sql, *arrays, oids, []int16{pgtype.BinaryFormatCode}, nil)
 	w.tx.length++
 	return w.tx.length - 1
 }
 
-func appendArray(b []byte, wire wireType, stage *sqlgen.Stage, f *sqlgen.Field) []byte {
+// encodeArrays reuses the memory of earlier arrays. It goes row by row, as the rows are too large for the processor's cache.
+func encodeArrays(arrays [][]byte, stage *sqlgen.Stage) [][]byte {
 	const dimensions, mayHoldNull, lowerBound = 1, 1, 1
-	for _, word := range [...]uint32{dimensions, mayHoldNull, wire.oid, uint32(len(stage.Picked)), lowerBound} {
-		b = be.AppendUint32(b, word)
+	arrays = slices.Grow(arrays[:0], len(stage.Fields))[:len(stage.Fields)]
+	encoders := make([]encoder, len(arrays))
+	for i, f := range stage.Fields {
+		wire := wireOf(f.Type)
+		arrays[i], encoders[i] = arrays[i][:0], wire.encode
+		for _, word := range [...]uint32{dimensions, mayHoldNull, wire.oid, uint32(len(stage.Picked)), lowerBound} {
+			arrays[i] = be.AppendUint32(arrays[i], word)
+		}
 	}
-	for _, i := range stage.Picked {
-		b = appendCell(b, wire.encode, stage.Value(f, i))
+	for _, row := range stage.Picked {
+		for i := range arrays {
+			arrays[i] = appendCell(arrays[i], encoders[i], stage.Value(&stage.Fields[i], row))
+		}
 	}
-	return b
+	return arrays
 }

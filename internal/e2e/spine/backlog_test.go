@@ -17,9 +17,16 @@ import (
 // In a backlog the gate decodes ahead of what it has committed. Whatever interrupts it there must lose and double nothing.
 func TestBacklogIsWrittenOnceWhateverInterruptsIt(t *testing.T) {
 	t.Parallel()
+	for mode, logged := range map[string]string{"append": "decoded_ahead=true", "upsert": "packed=true"} {
+		t.Run(mode, func(t *testing.T) { interruptBacklog(t, mode, logged) })
+	}
+}
+
+func interruptBacklog(t *testing.T, mode, logged string) {
+	t.Parallel()
 	const records, undecodable, refused, renamedAt = 240_000, 100, 150_000, 200_000
 	r := rig.New(t, rig.Postgres)
-	r.Configure("write_mode: append", "on_bad_record: reject")
+	r.Configure("write_mode: "+mode, "on_bad_record: reject")
 	table := rig.Table("t", rig.Column("n", debeziumsim.Int32), text("padding"))
 	w, padding := r.Writer(table), strings.Repeat("x", 400)
 	r.Send(0, w.Insert(row{0, 0, padding}))
@@ -58,7 +65,7 @@ func TestBacklogIsWrittenOnceWhateverInterruptsIt(t *testing.T) {
 	r.Resume()
 	awaitRows(100_000)
 	kill()
-	assert.Contains(t, r.Log(), "decoded_ahead=true", "the backlog must have been decoded ahead")
+	assert.Contains(t, r.Log(), logged)
 	w = r.Writer(table.Rename("n", "m"))
 	send(renamedAt, records)
 	r.Stops(control.ReasonSchemaDrift)

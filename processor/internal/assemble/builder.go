@@ -169,6 +169,9 @@ func (b *builder) block(h *head, o outcome) {
 // take puts a record into the transaction, if its fate says so.
 func (b *builder) take(h *head) outcome {
 	if b.search.fault != nil && b.search.record == h.origin() {
+		if h.Event.Op == schemas.OpUpdate && h.binding() == nil { // Its note could not say which large values it leaves alone.
+			return unjudged
+		}
 		h.fault = b.search.fault
 	}
 	switch op := h.Event.Op; {

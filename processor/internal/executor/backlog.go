@@ -1,10 +1,7 @@
 package executor
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"strconv"
 	"time"
 
 	"github.com/driftgate/driftgate/processor/internal/assemble"
@@ -32,7 +29,7 @@ type backlog struct {
 	source sources.Backlog
 	stream *assemble.Stream
 	until  time.Time
-	// batchRows is about what the warehouse would get at a time with no packing.
+	// batchRows is how many rows of a pack are written at a time, which is about as many as with no packing.
 	batchRows int
 	begun     bool
 }
@@ -42,10 +39,8 @@ func newBacklog(batch *sources.Batch, stream *assemble.Stream) backlog {
 	for _, run := range batch.Runs {
 		records += len(run.Records)
 	}
-	return backlog{source: batch.Backlog, stream: stream, until: time.Now().Add(holdAtMost), batchRows: max(records/EXPDIV, 1)}
+	return backlog{source: batch.Backlog, stream: stream, until: time.Now().Add(holdAtMost), batchRows: max(records/3, 1)}
 }
-
-var EXPDIV, _ = strconv.Atoi(cmp.Or(os.Getenv("DIV"), "3"))
 
 // applies reports whether the transaction after a position may be a pack.
 func (b *backlog) applies(t *Table, basis assemble.Basis) bool {

@@ -95,7 +95,7 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 		return false, err
 	}
 	t.pipeline.OnCommit(Commit{
-		Table: h.Table, Stats: txn.Stats, Rejected: len(txn.Letters), Unavailable: h.unavailable, Writing: h.took, DecodedAhead: wasAhead,
+		Table: h.Table, Stats: txn.Stats, Rejected: len(txn.Letters), Unavailable: h.unavailable, Writing: h.took, DecodedAhead: wasAhead, Packed: txn.Packed,
 	})
 	t.reviews.current = false
 	if h.unavailable > 0 {

@@ -48,8 +48,8 @@ type Commit struct {
 	assemble.Stats
 	Rejected, Unavailable int
 	Writing               time.Duration
-	// DecodedAhead is set if it was assembled while the one before was being written.
-	DecodedAhead bool
+	// DecodedAhead is set if it was assembled while the one before was being written, and Packed if from more than one batch could hold.
+	DecodedAhead, Packed bool
 }
 
 // Setup returns what the configuration says of a table.

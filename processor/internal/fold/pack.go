@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/driftgate/driftgate/processor/policy"
@@ -142,13 +143,25 @@ func (p *Pack) Visit(visit Visitor) {
 }
 
 // Batches implements Rows. There is one even with no rows, since a write also checks the table.
+// Each is unpacked while the one before is in use, so that the warehouse need not wait.
 func (p *Pack) Batches() iter.Seq[*Batch] {
 	return func(yield func(*Batch) bool) {
-		for start, going := 0, true; going; start += p.batchRows {
-			end := min(start+p.batchRows, len(p.order))
-			b := p.batchOf(p.order[start:end])
-			going = yield(b) && end < len(p.order)
+		left := p.order
+		unpackNext := func() *Batch {
+			rows := left[:min(p.batchRows, len(left))]
+			left = left[len(rows):]
+			return p.batchOf(rows)
+		}
+		for b, going := unpackNext(), true; b != nil; {
+			var next *Batch
+			var unpacking sync.WaitGroup
+			if going && len(left) > 0 {
+				unpacking.Go(func() { next = unpackNext() })
+			}
+			going = going && yield(b)
+			unpacking.Wait()
 			b.Release()
+			b = next
 		}
 	}
 }

@@ -80,8 +80,10 @@ func newConnector(t *testing.T) *connector {
 		c.writers[m], err = sim.Writer(t.Context(), m.table())
 		require.NoError(t, err)
 		record := c.writers[m].Delete(0, 0)[0]
-		for _, part := range [][]byte{record.Key, record.Value} {
-			_, _, err = c.registry.Reader().Resolve(t.Context(), part, false, nil)
+		reader := c.registry.Reader()
+		reader.SetTopic(topic)
+		for i, part := range [][]byte{record.Key, record.Value} {
+			_, _, err = reader.Resolve(t.Context(), part, i == 0, nil)
 			require.NoError(t, err)
 		}
 	}

@@ -44,6 +44,9 @@ func (s *site) start(name string) *process {
 			if c.DecodedAhead {
 				s.note("a commit was decoded ahead")
 			}
+			if c.Packed {
+				s.note("a commit was packed")
+			}
 		},
 	}, nil, nil)
 	go func() {
@@ -92,14 +95,9 @@ func (p *process) session(ctx context.Context) {
 			p.reached.Store(nil)
 			continue
 		}
-		batch := &sources.Batch{Table: tableName, Settled: settled}
-		for i := range partitions {
-			if known[i] < next[i] || p.random.IntN(4) > 0 { // A source learns of each partition's end in its own time.
-				known[i] = ends[i]
-			}
-			if next[i] < known[i] {
-				batch.Runs = append(batch.Runs, p.broker.fetch(i, next[i], known[i], 1+p.random.IntN(6)))
-			}
+		batch, rest := &sources.Batch{Table: tableName, Settled: settled, Runs: p.fetch(next, &known)}, &backlog{process: p, known: &known}
+		if p.random.IntN(3) > 0 {
+			batch.Backlog = rest
 		}
 		before := next
 		acked := p.member.DeliverBatch(ctx, batch, p.handle) == nil
@@ -110,6 +108,9 @@ func (p *process) session(ctx context.Context) {
 				next[run.Partition.Number] = run.Records[run.Done-1].Offset + 1
 			}
 		}
+		if rest.committed != nil {
+			next = *rest.committed
+		}
 		p.broker.commit(next)
 		settled = batch.Unsettled || settled && next == before
 		if batch.Unsettled {
@@ -118,6 +119,41 @@ func (p *process) session(ctx context.Context) {
 		retry.Sleep(ctx, time.Millisecond)
 	}
 }
+
+func (p *process) fetch(next [partitions]int64, known *[partitions]int64) (runs []sources.Run) {
+	ends, _ := p.broker.listEnds()
+	for i := range partitions {
+		if known[i] < next[i] || p.random.IntN(4) > 0 { // A source learns of each partition's end in its own time.
+			known[i] = ends[i]
+		}
+		if next[i] < known[i] {
+			runs = append(runs, p.broker.fetch(i, next[i], known[i], 1+p.random.IntN(6)))
+		}
+	}
+	return runs
+}
+
+// backlog is the sources.Backlog of one batch.
+type backlog struct {
+	*process
+	known, committed *[partitions]int64
+}
+
+func offsets(of sources.Offsets) (all [partitions]int64) {
+	for i := range all {
+		all[i] = of(sources.Partition{Topic: topic, Number: int32(i)})
+	}
+	return all
+}
+
+func (b *backlog) Read(_ context.Context, from sources.Offsets) []sources.Run {
+	if b.random.IntN(10) == 0 {
+		return nil
+	}
+	return b.fetch(offsets(from), b.known)
+}
+
+func (b *backlog) Commit(upTo sources.Offsets) { b.committed = new(offsets(upTo)) }
 
 // handle is Gate.Write behind a middleware that can fail.
 func (p *process) handle(ctx context.Context, h *executor.Handover) error {

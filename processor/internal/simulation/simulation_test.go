@@ -78,7 +78,7 @@ func TestTableEndsEqualToItsSource(t *testing.T) {
 // mustBeSeen keeps the simulation from passing by leaving something out.
 func mustBeSeen() []string {
 	all := []string{
-		"a commit was decoded ahead", "a row is refused", "the warehouse is restored", "the member is deposed, and does not know",
+		"a commit was decoded ahead", "a commit was packed", "a row is refused", "the warehouse is restored", "the member is deposed, and does not know",
 		"claiming -> unowned", "inspecting -> unowned", "inspecting -> halted", "halted -> unowned",
 		"flowing -> stopped", "flowing -> recovering", "flowing -> unowned",
 		"stopped -> recovering", "stopped -> unowned", "drain asked -> draining", "drained -> stopped", "drained -> recovering",
