@@ -3,11 +3,13 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # The cloud sinks' clients are most of what is compiled and linked. Their own packages are tested all the same.
 LEAN := -tags nobigquery,nosnowflake
 DEMO := nobigquery,nosnowflake,nopostgres,noaws
+# The scenarios that take longest. `make test-long` runs them, so that `make test` stays quick.
+LONG := /e2e/(check|limits|source|spine|tables)$$
 # `make lint` vets all code once. `go test` would do it again for each set of tags.
 BY_PACKAGE := $(GOTESTSUM) --format pkgname -- -vet=off
 BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off
 
-.PHONY: build demo test test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
+.PHONY: build demo test test-long test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
 
 build: ## bin/driftgate
 	go build -o bin/driftgate ./cmd/driftgate
@@ -16,9 +18,12 @@ demo: ## the whole story, with nothing else to install; it builds only what that
 	go build -tags $(DEMO) -ldflags "-s -w" -o bin/demo/driftgate ./cmd/driftgate
 	@bin/demo/driftgate demo $(ARGS)
 
-test: ## all that needs no Java or Python; it ends by listing the tests that lacked a service
-	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 ./...
-	@echo "Left out: the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
+test: ## the quick tests, which need no Java or Python; it ends by listing those that lacked a service
+	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 $$(go list $(LEAN) ./... | grep -Ev '$(LONG)')
+	@echo "Left out: the long scenarios (make test-long), the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
+
+test-long: ## the long scenarios, which need no more than the quick tests
+	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 $$(go list $(LEAN) ./... | grep -E '$(LONG)')
 
 test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
 	$(BY_PACKAGE) $(LEAN) -race -short -timeout 15m -parallel 4 \
@@ -46,7 +51,7 @@ chaos: ## a short fault campaign; ARGS="-faults 200 -seed 2" runs a longer one
 	scripts/install-stack.sh
 	go test -vet=off -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
 
-bench: ## about 20 minutes; ARGS="-bench Gate -rounds 1" runs less
+bench: ## about 35 minutes; ARGS="-bench Gate -rounds 1" runs less
 	scripts/install-stack.sh peers
 	go test -tags stack ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(ARGS)
 

@@ -118,6 +118,12 @@ type Metered interface {
 	Metered() bool
 }
 
+// Paged is a sink whose warehouse finds each row by an index, and changes it within its page.
+// In a backlog the gate gives it very large transactions, as several writes in the order of their keys.
+type Paged interface {
+	Paged() bool
+}
+
 // Biller is a sink whose warehouse bills by the bytes that statements read.
 type Biller interface {
 	// BytesBilled is the sum since the sink was opened. It does no I/O.

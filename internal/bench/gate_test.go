@@ -30,6 +30,8 @@ type discarding struct{ sinks.Sink }
 
 func (discarding) Begin(context.Context, sinks.Lease) (sinks.Tx, error) { return discardingTx{}, nil }
 
+func (discarding) Paged() bool { return true }
+
 type discardingTx struct{ sinks.Tx }
 
 func (discardingTx) Write(context.Context, *sinks.Rows) error    { return nil }

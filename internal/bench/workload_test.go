@@ -94,7 +94,7 @@ const (
 )
 
 // base is the shape that each benchmark varies.
-func base() shape { return shape{events: *events, tables: 1, width: baseWidth} }
+func base() shape { return shape{events: *events, tables: 1, width: baseWidth, mix: mixed} }
 
 func (s shape) times(n int) shape {
 	s.events *= n

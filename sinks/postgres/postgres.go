@@ -29,7 +29,7 @@ var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 var build = sqlgen.Builder{Dialect: dialect{}}
 
-// Sink is a PostgreSQL database. It is a sinks.Sink with all of the optional interfaces but sinks.Metered.
+// Sink is a PostgreSQL database. It is a sinks.Sink with all of the optional interfaces but sinks.Metered and sinks.Biller.
 type Sink struct {
 	pool       *pgxpool.Pool
 	readers    *pgxpool.Pool
@@ -93,6 +93,9 @@ func Open(ctx context.Context, dsn string) (*Sink, error) {
 
 // Dialect tells what PostgreSQL can hold.
 func (s *Sink) Dialect() sinks.Dialect { return dialect{} }
+
+// Paged implements sinks.Paged.
+func (s *Sink) Paged() bool { return true }
 
 // Close frees the connections. It waits for open transactions to end.
 func (s *Sink) Close() error {

@@ -52,6 +52,8 @@ type decodedAhead struct {
 	job *Job
 	// wastedAt is when a pack was last dropped or refused.
 	wastedAt time.Time
+	// waitsForWrites is set if the last transaction took longer to write than to assemble.
+	waitsForWrites bool
 }
 
 // take returns the transaction if a job can commit it next, or nil.

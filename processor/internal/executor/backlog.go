@@ -44,7 +44,8 @@ func newBacklog(batch *sources.Batch, stream *assemble.Stream) backlog {
 
 // applies reports whether the transaction after a position may be a pack.
 func (b *backlog) applies(t *Table, basis assemble.Basis) bool {
-	return b.source != nil && b.stream.Behind() && basis.Layout.CanPack() && basis.Barriers == nil &&
+	worthIt := b.begun || t.pipeline.Packs && t.ahead.waitsForWrites
+	return worthIt && b.source != nil && b.stream.Behind() && basis.Layout.CanPack() && basis.Barriers == nil &&
 		time.Now().Before(b.until) && time.Since(t.ahead.wastedAt) > restAfterWaste
 }
 

@@ -98,6 +98,7 @@ func commit(ctx context.Context, t *Table, txn *assemble.Txn, handler Handler, w
 		Table: h.Table, Stats: txn.Stats, Rejected: len(txn.Letters), Unavailable: h.unavailable, Writing: h.took, DecodedAhead: wasAhead, Packed: txn.Packed,
 	})
 	t.reviews.current = false
+	t.ahead.waitsForWrites = h.took > txn.Stats.Decoding
 	if h.unavailable > 0 {
 		if err := t.doubtUnavailable(ctx); err != nil {
 			return true, err

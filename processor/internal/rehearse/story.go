@@ -193,17 +193,6 @@ func (v *version) origin(c database.Column) *database.Column {
 	return &v.earlier.Columns[at]
 }
 
-// dropped lists the earlier version's columns that this one lacks, under any name.
-func (v *version) dropped() []database.Column {
-	kept := map[string]bool{}
-	for _, c := range v.Columns {
-		if origin := v.origin(c); origin != nil {
-			kept[origin.Name] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(v.earlier.Columns), func(old database.Column) bool { return kept[old.Name] })
-}
-
 func has(t *database.Table, column string) bool {
 	return slices.ContainsFunc(t.Columns, func(c database.Column) bool { return c.Name == column })
 }

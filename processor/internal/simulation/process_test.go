@@ -37,7 +37,7 @@ func (s *site) start(name string) *process {
 	following, stopFollowing := context.WithCancel(context.Background())
 	p.member = member.New(&executor.Pipeline{
 		Name: pipeline, Group: pipeline, Member: name, Policy: s.policy,
-		Registry: s.model.connector.registry, Warehouse: store.InSink(s.warehouse), DeadLetters: s.deadLetters, MinSplit: 4,
+		Registry: s.model.connector.registry, Warehouse: store.InSink(s.warehouse), DeadLetters: s.deadLetters, MinSplit: 4, Packs: true,
 		SideTopics: sidetopics.New(sidetopics.Config{}),
 		Publisher:  report.Publisher{Control: control.Follow(following, s.controlLog, nil), Logger: slog.New(memberLog{s.story, name})},
 		OnCommit: func(c executor.Commit) {
