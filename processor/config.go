@@ -143,8 +143,8 @@ func (c *Config) pipeline() *executor.Pipeline {
 		p.Catalog = &executor.Catalog{Source: verify.Guarded(c.Source.Database)}
 	}
 	if p.Warehouse.HoldsRows() && !p.Warehouse.Metered() {
-		paged, ok := c.Sink.(sinks.Paged)
-		p.MinSplit, p.Packs = executor.DefaultMinSplit, ok && paged.Paged()
+		p.MinSplit = executor.DefaultMinSplit
+		p.Paged, _ = c.Sink.(sinks.Paged)
 	}
 	return p
 }

@@ -121,7 +121,9 @@ type Metered interface {
 // Paged is a sink whose warehouse finds each row by an index, and changes it within its page.
 // In a backlog the gate gives it very large transactions, as several writes in the order of their keys.
 type Paged interface {
-	Paged() bool
+	// Paged reports whether that holds for a table that was written. It must be false if the
+	// warehouse may take two keys with different bytes for one. It does no I/O.
+	Paged(table *Table, key []Column) bool
 }
 
 // Biller is a sink whose warehouse bills by the bytes that statements read.

@@ -30,7 +30,7 @@ type discarding struct{ sinks.Sink }
 
 func (discarding) Begin(context.Context, sinks.Lease) (sinks.Tx, error) { return discardingTx{}, nil }
 
-func (discarding) Paged() bool { return true }
+func (discarding) Paged(*sinks.Table, []sinks.Column) bool { return true }
 
 type discardingTx struct{ sinks.Tx }
 
@@ -95,7 +95,7 @@ func (s *site) throughGate(b *testing.B, w *workload) *stopwatch {
 	require.NoError(b, err)
 	defer gate.Close()
 	subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
-		Client: []kgo.Opt{kgo.SeedBrokers(s.kafka.Brokers()...)}, Group: s.name("group"), Ledger: gate, Logger: quiet,
+		Client: []kgo.Opt{kgo.SeedBrokers(s.kafka.Brokers()...)}, Group: s.name("group"), Ledger: gate, Logger: quiet, OffersBacklog: true,
 		Match: func(topic string) bool { return topic == w.writers[0].Topic },
 	})
 	require.NoError(b, err)

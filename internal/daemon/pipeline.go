@@ -104,7 +104,7 @@ func (p *pipeline) newSubscriber(gate *processor.Gate) (*kafka.Subscriber, error
 	return kafka.NewSubscriber(kafka.SubscriberConfig{
 		Client: client, Group: c.Group, InstanceID: c.InstanceID, ClientID: d.options.Member,
 		Match: d.config.Reads(c), Ledger: gate, StartFrom: kafka.StartFrom(c.StartFrom),
-		SessionTimeout: d.config.Kafka.SessionTimeout, FlushInterval: c.FlushInterval, BatchBytes: p.sinkTraits.BatchBytes,
+		SessionTimeout: d.config.Kafka.SessionTimeout, FlushInterval: c.FlushInterval, BatchBytes: p.sinkTraits.BatchBytes, OffersBacklog: true,
 		// A second member would have a file of its own, and each would get half of the tables.
 		Undivided: p.sinkTraits.IsFile,
 		OnOutage:  func(err error) { gate.ReportOutage("broker", d.config.Kafka.ExplainLogin(err)) },

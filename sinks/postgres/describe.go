@@ -18,7 +18,7 @@ import (
 // versionSQL digests all that a layout depends on, and then tells whether the table has row
 // security, children, and triggers or rules, which may be a child's. Its argument is a table's quoted name.
 const versionSQL = `SELECT md5(concat_ws('/', oid, relrowsecurity,
-	ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attgenerated, attidentity) FROM pg_attribute
+	ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attcollation, attgenerated, attidentity) FROM pg_attribute
 		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT concat(indkey, indisunique, indimmediate, indpred IS NULL) FROM pg_index
 		WHERE indrelid = c.oid AND indisvalid ORDER BY 1))), relrowsecurity, relhassubclass,
@@ -32,7 +32,8 @@ const columnsSQL = `WITH RECURSIVE base AS (
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
 	UNION ALL
 		SELECT attnum, typbasetype, typtypmod FROM base JOIN pg_type ON oid = id WHERE typtype = 'd')
-	SELECT attname, format_type(atttypid, atttypmod), id, modifier, format_type(id, -1), attgenerated, attidentity, attnum
+	SELECT attname, format_type(atttypid, atttypmod), id, modifier, format_type(id, -1), attgenerated, attidentity, attnum,
+		(SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation)
 	FROM base JOIN pg_attribute USING (attnum)
 	WHERE attrelid = to_regclass($1) AND (SELECT typtype FROM pg_type WHERE oid = id) <> 'd' ORDER BY attnum`
 
@@ -57,6 +58,8 @@ type layout struct {
 	indexes             []index
 	rowSecurity         bool
 	heap                bool
+	// inexact columns have equal values that differ in their bytes.
+	inexact []string
 	// rowPlace is the ctid at which a row was last seen.
 	rowPlace atomic.Pointer[string]
 	// copyPause is the number of batches for which Insert rows will be merged.
@@ -139,6 +142,9 @@ func (l *layout) addColumn(row []string) error {
 	l.table.Columns = append(l.table.Columns, sinks.Column{Name: name, Type: t, Native: native})
 	if t.Kind == schemas.Other || t.Of != "" || oid == pgtype.BPCharOID { // char(n) compared with text would miss its index
 		l.casts[name] = baseName
+	}
+	if l.casts[name] != "" || row[8] == "f" || slices.Contains([]schemas.Kind{schemas.Float, schemas.Interval, schemas.JSON}, t.Kind) {
+		l.inexact = append(l.inexact, name)
 	}
 	if generated {
 		l.generated = append(l.generated, name)

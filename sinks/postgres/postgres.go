@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,7 +96,11 @@ func Open(ctx context.Context, dsn string) (*Sink, error) {
 func (s *Sink) Dialect() sinks.Dialect { return dialect{} }
 
 // Paged implements sinks.Paged.
-func (s *Sink) Paged() bool { return true }
+func (s *Sink) Paged(table *sinks.Table, key []sinks.Column) bool {
+	l := s.knownLayout(table.Name)
+	return l != nil && l.table.Version == table.Version &&
+		!slices.ContainsFunc(key, func(c sinks.Column) bool { return slices.Contains(l.inexact, c.Name) })
+}
 
 // Close frees the connections. It waits for open transactions to end.
 func (s *Sink) Close() error {

@@ -297,3 +297,15 @@ func TestProgressIsComparedWhateverItsCollation(t *testing.T) {
 	require.ErrorIs(t, sink.AlterFrom(t.Context(), []byte(`{"ORDERS":1}`), next, nil), sinks.ErrFenced)
 	require.NoError(t, sink.AlterFrom(t.Context(), next.Progress, next, nil))
 }
+
+func TestKeyThatIgnoresCaseOrBlanksIsNotPaged(t *testing.T) {
+	sink := open(t, pgtest.DSN(t))
+	query(t, sink, "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+	for key, paged := range map[string]bool{"bigint": true, "text": true, "char(4)": false, "text COLLATE blind": false} {
+		query(t, sink, "DROP TABLE IF EXISTS items", "CREATE TABLE items (id "+key+" PRIMARY KEY)")
+		require.NoError(t, write(t, sink, sinks.Upsert, "1"))
+		table, err := sink.Describe(t.Context(), items)
+		require.NoError(t, err)
+		require.Equal(t, paged, sink.Paged(table, table.Columns), key)
+	}
+}

@@ -66,6 +66,9 @@ type SubscriberConfig struct {
 	// FlushInterval holds a table's batch until it is this old or full. With 0,
 	// a batch is sent as soon as there is anything to send.
 	FlushInterval time.Duration
+	// OffersBacklog gives each batch a sources.Backlog, which speeds up a catch-up into PostgreSQL. The gate
+	// then holds a message for up to 20 seconds, and writes many more records under it than its Runs have.
+	OffersBacklog bool
 	// BatchBytes is the size in memory of a full batch. The default is 12 MiB.
 	BatchBytes int
 	// BufferBytes is the budget for records in memory over all tables, sent or

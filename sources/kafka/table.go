@@ -200,6 +200,9 @@ func (t *table) deliver(ctx context.Context, f *buffer.Feed, topics []topic, voi
 			return
 		}
 		batch.Settled = settled
+		if !t.s.cfg.OffersBacklog {
+			batch.Backlog = nil
+		}
 		acked, answered := t.send(ctx, batch)
 		if !answered {
 			return

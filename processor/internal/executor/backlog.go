@@ -24,7 +24,7 @@ const (
 // warehouse is the slower side, and memory allows.
 //
 // A job that has packed can only go on from pack to pack, since the records between are gone.
-// Whatever else comes up, it is deferred, and the source sends all that is not committed again.
+// Whatever else comes up, it is abandoned, and the source sends all that is not committed again.
 type backlog struct {
 	source sources.Backlog
 	stream *assemble.Stream
@@ -44,8 +44,8 @@ func newBacklog(batch *sources.Batch, stream *assemble.Stream) backlog {
 
 // applies reports whether the transaction after a position may be a pack.
 func (b *backlog) applies(t *Table, basis assemble.Basis) bool {
-	worthIt := b.begun || t.pipeline.Packs && t.ahead.waitsForWrites
-	return worthIt && b.source != nil && b.stream.Behind() && basis.Layout.CanPack() && basis.Barriers == nil &&
+	worthIt := b.begun || t.pipeline.Paged != nil && t.ahead.waitsForWrites
+	return worthIt && b.source != nil && b.stream.Behind() && basis.Layout.CanPack(t.pipeline.Paged) && basis.Barriers == nil &&
 		time.Now().Before(b.until) && time.Since(t.ahead.wastedAt) > restAfterWaste
 }
 

@@ -72,7 +72,7 @@ func pick(runs []sources.Run, record control.Origin) []sources.Run {
 // Outcome is where a step leaves its job.
 type Outcome int
 
-// The outcomes. After the last three the job is over.
+// The outcomes. After the last four the job is over.
 const (
 	// Prepared has committed no record, and wants another step.
 	Prepared Outcome = iota
@@ -86,6 +86,8 @@ const (
 	Deferred
 	// Unsettled is Deferred, and asks the source to list the partitions' ends first.
 	Unsettled
+	// Abandoned is Deferred with nothing tried, since the records that come next were freed.
+	Abandoned
 )
 
 // Over reports whether the job wants no more steps.
@@ -108,7 +110,7 @@ func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	txn := t.ahead.take(j, basis.Progress)
 	wasAhead := txn != nil
 	if !wasAhead && j.backlog.begun {
-		return Deferred, nil
+		return Abandoned, nil
 	} else if !wasAhead {
 		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, t.pace.limit(j.splitter.first(basis.Progress)))
 	}

@@ -40,8 +40,8 @@ type Pipeline struct {
 	OnCommit func(Commit)
 	// MinSplit is the least number of records in a batch that is decoded ahead, or 0 for no batch.
 	MinSplit int
-	// Packs is set where a backlog is worth packing.
-	Packs bool
+	// Paged is the sink, or nil if no backlog is worth packing for it.
+	Paged sinks.Paged
 }
 
 // Commit describes a transaction that was committed.

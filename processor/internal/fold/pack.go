@@ -54,8 +54,10 @@ type ranked struct {
 	row    int32
 }
 
-// CanPack reports whether the table's batches can go into a Pack.
-func (l *Layout) CanPack() bool { return l != nil && l.mode != policy.Append && len(l.children) == 0 }
+// CanPack reports whether the table's batches can go into a Pack for a sink.
+func (l *Layout) CanPack(sink sinks.Paged) bool {
+	return l != nil && l.mode != policy.Append && len(l.children) == 0 && sink.Paged(l.main.table, l.main.columns[:l.main.keys])
+}
 
 // NewPack returns an empty pack, which gives its rows in batches of a size.
 func NewPack(layout *Layout, batchRows int) *Pack {
@@ -146,27 +148,25 @@ func (p *Pack) Visit(visit Visitor) {
 // Each is unpacked while the one before is in use, so that the warehouse need not wait.
 func (p *Pack) Batches() iter.Seq[*Batch] {
 	return func(yield func(*Batch) bool) {
-		left := p.order
-		unpackNext := func() *Batch {
-			rows := left[:min(p.batchRows, len(left))]
-			left = left[len(rows):]
-			return p.batchOf(rows)
-		}
-		for b, going := unpackNext(), true; b != nil; {
-			var next *Batch
-			var unpacking sync.WaitGroup
-			if going && len(left) > 0 {
-				unpacking.Go(func() { next = unpackNext() })
+		var unpacking sync.WaitGroup
+		defer unpacking.Wait()
+		next := p.batchFrom(0)
+		for start := p.batchRows; next != nil; start += p.batchRows {
+			b := next
+			if next = nil; start < len(p.order) {
+				unpacking.Go(func() { next = p.batchFrom(start) })
 			}
-			going = going && yield(b)
-			unpacking.Wait()
+			going := yield(b)
 			b.Release()
-			b = next
+			if unpacking.Wait(); !going {
+				return
+			}
 		}
 	}
 }
 
-func (p *Pack) batchOf(rows []ranked) *Batch {
+func (p *Pack) batchFrom(start int) *Batch {
+	rows := p.order[start:min(start+p.batchRows, len(p.order))]
 	b, width := NewBatch(p.layout, len(rows)), len(p.row)
 	b.main.Values = b.main.Values[:len(rows)*width]
 	for at, r := range rows {

@@ -192,7 +192,7 @@ func (r *Runner) stepJob() (executor.Outcome, event) {
 		return outcome, r.fail(d.ctx, &r.flow, err)
 	}
 	// Only a step that gets somewhere ends an outage. Each failure is followed by some that merely prepare the next.
-	if outcome != executor.Prepared {
+	if outcome != executor.Prepared && outcome != executor.Abandoned {
 		r.flow.succeed()
 	}
 	d.over = outcome.Over()

@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/processor/internal/report"
 	"github.com/driftgate/driftgate/processor/internal/sidetopics"
 	"github.com/driftgate/driftgate/processor/internal/store"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sources"
 )
 
@@ -37,7 +38,7 @@ func (s *site) start(name string) *process {
 	following, stopFollowing := context.WithCancel(context.Background())
 	p.member = member.New(&executor.Pipeline{
 		Name: pipeline, Group: pipeline, Member: name, Policy: s.policy,
-		Registry: s.model.connector.registry, Warehouse: store.InSink(s.warehouse), DeadLetters: s.deadLetters, MinSplit: 4, Packs: true,
+		Registry: s.model.connector.registry, Warehouse: store.InSink(s.warehouse), DeadLetters: s.deadLetters, MinSplit: 4, Paged: paged{},
 		SideTopics: sidetopics.New(sidetopics.Config{}),
 		Publisher:  report.Publisher{Control: control.Follow(following, s.controlLog, nil), Logger: slog.New(memberLog{s.story, name})},
 		OnCommit: func(c executor.Commit) {
@@ -132,6 +133,10 @@ func (p *process) fetch(next [partitions]int64, known *[partitions]int64) (runs 
 	}
 	return runs
 }
+
+type paged struct{}
+
+func (paged) Paged(*sinks.Table, []sinks.Column) bool { return true }
 
 // backlog is the sources.Backlog of one batch.
 type backlog struct {

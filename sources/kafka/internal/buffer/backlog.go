@@ -39,9 +39,9 @@ func (b backlog) take(from sources.Offsets) (runs []sources.Run, worthWaiting bo
 		q.free(from(q.partition))
 		q.inFlight = 0
 	}
-	now := time.Now()
+	now, slowest := time.Now(), f.lastFlight
 	f.land(now)
-	f.sentAt = now
+	f.sentAt, f.lastFlight = now, max(f.lastFlight, slowest) // Only some reads have waited for a commit.
 	f.buffer.Wake()
 	if f.size == 0 || !f.ready() {
 		return nil, f.behind()
@@ -96,6 +96,14 @@ func (f *Feed) maxWindow() int {
 	return f.buffer.maxWindow
 }
 
+// pinned is the memory that a batch keeps alive after its records were freed.
+func (f *Feed) pinned() int {
+	if f.readsOn {
+		return f.sentBytes
+	}
+	return 0
+}
+
 // free drops the records before an offset, and remembers what they were.
 func (q *queue) free(before int64) {
 	count := 0
@@ -130,7 +138,7 @@ func (q *queue) commitFreed(next int64) {
 func (q *queue) refetchFreed() {
 	if len(q.freed) > 0 {
 		q.grow(-q.size)
-		q.chunks, q.freed = nil, nil
+		q.chunks, q.freed, q.emptyUpTo = nil, nil, 0
 		q.next, q.epochs = q.committed, q.epochs.UpTo(q.committed)
 	}
 }

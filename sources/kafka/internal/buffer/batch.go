@@ -114,7 +114,7 @@ func (f *Feed) take(flushInterval time.Duration) (*sources.Batch, time.Duration)
 	}
 	batch := &sources.Batch{Table: f.table, Runs: f.takeRuns(), Backlog: backlog{f}}
 	batch.OnDone = func() { f.noteDone(batch) }
-	f.sentAt = time.Now()
+	f.sentAt, f.sentBytes = time.Now(), min(f.size, f.buffer.batchLimit())
 	return batch, 0
 }
 

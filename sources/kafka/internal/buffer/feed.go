@@ -33,7 +33,8 @@ type Feed struct {
 	// arrivedAt is when the oldest unsent record was fetched.
 	arrivedAt time.Time
 	// sentAt is when the batch in flight was taken, or zero if there is none.
-	sentAt time.Time
+	sentAt    time.Time
+	sentBytes int
 	// lastFlight is how long the last batch was in flight.
 	lastFlight    time.Duration
 	flushInterval time.Duration

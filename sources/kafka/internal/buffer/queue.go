@@ -198,7 +198,7 @@ func (q *queue) rewind() {
 	if keep == len(q.chunks) {
 		return
 	}
-	q.next = q.chunks[keep].records[0].Offset
+	q.next, q.emptyUpTo = q.chunks[keep].records[0].Offset, 0
 	q.epochs = q.epochs.UpTo(q.next)
 	for _, c := range q.chunks[keep:] {
 		q.grow(-c.size)

@@ -45,7 +45,7 @@ func (b *Buffer) assignWindows(now time.Time) {
 				f.joinLine(now)
 			}
 			behind = append(behind, f)
-			usedBytes += max(f.budgeted(), f.window)
+			usedBytes += max(f.budgeted(), f.window) + f.pinned()
 		}
 	}
 	// Stalled memory counts for half as much again, so that a stall of every table stops well short of the budget.
