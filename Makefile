@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 LEAN := -tags nobigquery,nosnowflake
 DEMO := nobigquery,nosnowflake,nopostgres,noaws
 # The scenarios that take longest. `make test-long` runs them, so that `make test` stays quick.
-LONG := /e2e/(check|limits|source|spine|tables)$$
+LONG := /e2e/(check|limits|policy|source|spine|tables)$$
 # `make lint` vets all code once. `go test` would do it again for each set of tags.
 BY_PACKAGE := $(GOTESTSUM) --format pkgname -- -vet=off
 BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off

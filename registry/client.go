@@ -23,9 +23,9 @@ type Config struct {
 	// Username and Password are for basic authentication, the alternative to BearerToken.
 	Username, Password string
 	BearerToken        string
-	// Authorize, the third alternative, adds credentials to each request. Its errors must hold none.
-	Authorize func(*http.Request) error
-	// Glue says that URL is AWS Glue's endpoint, and that records are in its framing. Authorize must sign for it.
+	// Authorizer is the third alternative.
+	Authorizer Authorizer
+	// Glue says that URL is AWS Glue's endpoint, and that records are in its framing. The Authorizer must sign for it.
 	Glue bool
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
@@ -75,7 +75,12 @@ func New(config Config) (*Client, error) {
 	return &Client{config: config, transport: transport}, nil
 }
 
-func (c *Config) logsIn() bool { return c.Username != "" || c.BearerToken != "" || c.Authorize != nil }
+// Authorizer adds credentials to each request. Its errors must hold none.
+type Authorizer interface {
+	Authorize(*http.Request) error
+}
+
+func (c *Config) logsIn() bool { return c.Username != "" || c.BearerToken != "" || c.Authorizer != nil }
 
 // load fetches a schema and those that it refers to.
 func (c *Client) load(ctx context.Context, fetch func(*session) (document, error)) (*schemas.Schema, error) {

@@ -51,8 +51,8 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.SetBasicAuth(config.Username, config.Password)
 	} else if config.BearerToken != "" {
 		request.Header.Set("Authorization", "Bearer "+config.BearerToken)
-	} else if config.Authorize != nil {
-		if err := config.Authorize(request); err != nil {
+	} else if config.Authorizer != nil {
+		if err := config.Authorizer.Authorize(request); err != nil {
 			return nil, &OutageError{Err: err}
 		}
 	}

@@ -18,7 +18,7 @@ func NewRegistry(c *config.Config) (*registry.Client, error) {
 	}
 	r := c.Registry
 	client, err := registry.New(registry.Config{
-		URL: r.URL, Username: r.Auth.Username, Password: string(r.Auth.Password), Authorize: r.Authorizer(),
+		URL: r.URL, Username: r.Auth.Username, Password: string(r.Auth.Password), Authorizer: r.Authorizer(),
 		TLS: settings, IDBytes: r.IDBytes, Glue: r.GlueRegion != "",
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ package clients
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/sinks"
@@ -26,7 +27,7 @@ func init() {
 			return snowflake.Open(snowflake.Config{
 				DSN: string(s.DSN), Account: s.Account, User: s.User, Database: s.Database, Warehouse: s.Warehouse, Role: s.Role,
 				PrivateKey: string(s.PrivateKey), Passphrase: string(s.Passphrase), Token: string(s.Token), Password: string(s.Password),
-				Transient: s.Transient, ExemptFrom: s.ExemptFrom, BookkeepingSchema: s.BookkeepingSchema,
+				Transient: s.Transient, ExemptFrom: strings.Join(s.ExemptFrom, ","), BookkeepingSchema: s.BookkeepingSchema,
 			})
 		},
 	}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/driftgate/driftgate/internal/login"
+	"github.com/driftgate/driftgate/registry"
 )
 
 // Bearer says where a token comes from. One of its first three fields is set.
@@ -111,16 +112,20 @@ func (k Kafka) ExplainLogin(err error) error {
 	return err
 }
 
+type authorizer func(*http.Request) error
+
+func (a authorizer) Authorize(request *http.Request) error { return a(request) }
+
 // Authorizer returns what signs the registry's requests, or nil if basic authentication or none does.
-func (r Registry) Authorizer() func(*http.Request) error {
+func (r Registry) Authorizer() registry.Authorizer {
 	if r.GlueRegion != "" {
-		return login.Glue(r.GlueRegion)
+		return authorizer(login.Glue(r.GlueRegion))
 	}
 	if r.Auth.sources() == 0 {
 		return nil
 	}
 	token := r.Auth.token("registry.auth")
-	return func(request *http.Request) error {
+	return authorizer(func(request *http.Request) error {
 		text, err := token()
 		request.Header.Set("Authorization", "Bearer "+text)
 		for name, value := range map[string]string{"target-sr-cluster": r.Auth.LogicalCluster, "Confluent-Identity-Pool-Id": r.Auth.IdentityPool} {
@@ -129,7 +134,7 @@ func (r Registry) Authorizer() func(*http.Request) error {
 			}
 		}
 		return err
-	}
+	})
 }
 
 func (v *validator) bearer(at []string, b Bearer) {

@@ -76,10 +76,11 @@ func (s *shell) expect(command, want string) {
 			return nil
 		}
 		err := fmt.Errorf("$ %s\nexited %d with\n%s\nand the guide has\n%s", command, code, output, want)
-		if !looks.MatchString(command) {
-			s.t.Fatal(err)
+		if looks.MatchString(command) {
+			return err
 		}
-		return err
+		s.t.Error(err) // The later steps may well hold, and are worth seeing.
+		return nil
 	})
 }
 

@@ -121,7 +121,7 @@ func (c *catalog) Guards(ctx context.Context, name sinks.Name) (staged.Guards, e
 	guards := staged.Guards{Masks: map[string]staged.Mask{}}
 	mask := func(column, policy string) {
 		guards.Masks[column] = staged.Mask{Policy: policy, Exempt: slices.ContainsFunc(c.exempt, func(given string) bool {
-			return strings.EqualFold(lastPart(given), lastPart(policy))
+			return strings.EqualFold(lastPart(strings.TrimSpace(given)), lastPart(policy))
 		})}
 	}
 	columns, err := c.columns(ctx, name)

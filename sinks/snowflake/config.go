@@ -34,8 +34,8 @@ type Config struct {
 
 	// Transient creates destinations as transient tables.
 	Transient bool
-	// ExemptFrom names the masking policies that show the role the stored values. The sink reads no column under another.
-	ExemptFrom []string
+	// ExemptFrom names, with commas between, the masking policies that show the role the stored values. The sink reads no column under another.
+	ExemptFrom string
 	// BookkeepingSchema replaces _dg_meta.
 	BookkeepingSchema string
 }

@@ -113,7 +113,7 @@ func testGuards(t *testing.T, server emulator.Server) {
 	assert.Contains(t, blocked.Reason, "DROP CLUSTERING KEY")
 	require.NoError(t, g.alter(sinks.Step{Kind: sinks.RenameColumn, Column: idColumn, NewName: "KEY"}))
 
-	exempt := newGuarded(t, server, "EXEMPT", Config{ExemptFrom: []string{"raw.policies.pii"}, Transient: true, BookkeepingSchema: "own_books"})
+	exempt := newGuarded(t, server, "EXEMPT", Config{ExemptFrom: "other, raw.policies.pii", Transient: true, BookkeepingSchema: "own_books"})
 	sent := fmt.Sprint(exempt.proxy.Take())
 	assert.Contains(t, sent, `CREATE TRANSIENT TABLE \"EXEMPT\"`)
 	assert.NotContains(t, sent, "_DG_META")

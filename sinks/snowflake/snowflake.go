@@ -11,6 +11,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 	"time"
 
 	sf "github.com/snowflakedb/gosnowflake/v2"
@@ -53,7 +54,7 @@ type warehouse struct {
 func newWarehouse(settings *sf.Config, config Config) *warehouse {
 	return &warehouse{
 		db:      pool(settings, staged.MaxTransactions+spareConnections),
-		catalog: &catalog{pool(settings, 1), config.ExemptFrom},
+		catalog: &catalog{pool(settings, 1), strings.Split(config.ExemptFrom, ",")},
 		books:   dialect{}.Identifier(cmp.Or(config.BookkeepingSchema, sqlgen.MetaSchema)),
 	}
 }
