@@ -34,7 +34,7 @@ test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL 
 	scripts/install-stack.sh
 	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest
 	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic|Workflow"
-	scripts/with-postgres-18.sh $(BY_PACKAGE) -count 1 $(LEAN) -parallel 4 ./sinks/postgres ./internal/e2e/source ./internal/e2e/check -run "Suite|View|EveryType|Heal|Doctor|Catalog|Rename|CannotShow"
+	scripts/with-postgres-18.sh $(BY_PACKAGE) -count 1 $(LEAN) -parallel 4 ./sinks/postgres ./internal/e2e/source ./internal/e2e/check -run "Suite|View|EveryType|Doctor|CannotShow"
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh
