@@ -21,8 +21,9 @@ import (
 
 // contender is a program with the settings that it gets beside its sink.
 type contender struct {
-	program string
-	masked  []string
+	program   string
+	masked    []string
+	unstamped bool
 }
 
 func (s *site) intoPostgres(b *testing.B, w *workload) *catchUp {
@@ -35,6 +36,9 @@ func (s *site) catchUpWith(b *testing.B, with contender, w *workload, db *wareho
 	sink := db.sink()
 	if with.masked != nil {
 		sink += fmt.Sprintf(", mask_key: %s, mask_columns: {t0: [%s]}", strings.Repeat("k", 32), strings.Join(with.masked, ", "))
+	}
+	if with.unstamped {
+		sink += ", synced_at: false"
 	}
 	stop := run(b, with.program, s.configure(b, w, sink))
 	c := &catchUp{events: w.events, tenths: []time.Time{db.awaitTable()}}
@@ -85,8 +89,9 @@ func BenchmarkPostgres(b *testing.B) {
 	w := s.workload(b, base())
 	batches := encodeForCopy(b, w, bareBatch)
 	rates := sideBySide(s.rateOf(b, contender{program: s.program}, w), func() float64 { return s.barePostgres(b, w, batches) },
-		s.rateOf(b, contender{s.program, []string{"email"}}, w))
+		s.rateOf(b, contender{program: s.program, masked: []string{"email"}}, w), s.rateOf(b, contender{program: s.program, unstamped: true}, w))
 	reportShare("PostgreSQL, against the bare loader", rates[0], rates[1], "events/s")
+	reportShare("With _dg_synced_at, against without", rates[0], rates[3], "events/s")
 	reportShare("One masked column, against none", rates[2], rates[0], "events/s")
 }
 

@@ -50,7 +50,7 @@ func (n naming) redirect(statement, to string) (_, outside string) {
 			inner, other := n.redirect(token[1:len(token)-1], to)
 			token, outside = token[:1]+inner+token[:1], cmp.Or(outside, other)
 		case name == n.own && (qualifies || alone):
-			token = to
+			token = strings.Replace(token, name, to, 1) // Its quotes may be all that parts it from a keyword.
 		case alone, qualifies && slices.Contains(n.others, name) && beforeWritten.MatchString(before[max(len(before)-200, 0):]):
 			outside = name
 		}

@@ -29,7 +29,7 @@ type backlog struct {
 	source sources.Backlog
 	stream *assemble.Stream
 	until  time.Time
-	// batchRows is how many rows of a pack are written at a time, which is about as many as with no packing.
+	// batchRows is how many rows of a pack are written at a time, unless they are wide. It is about as many as with no packing.
 	batchRows int
 	begun     bool
 }

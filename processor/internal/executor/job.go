@@ -194,7 +194,7 @@ func (j *Job) next(basis assemble.Basis, txn *assemble.Txn, committed <-chan str
 	if j.backlog.applies(t, basis) {
 		pack = &packing{
 			backlog: &j.backlog, table: t, basis: basis, facts: t.Facts(), followsStatements: t.followsStatements(),
-			least: j.backlog.batchRows, most: t.pace.limit(0), committed: committed,
+			least: max(min(j.backlog.batchRows, basis.Layout.MostRecords(0)/4), 1), most: t.pace.limit(0), committed: committed,
 		}
 	}
 	return func(ctx context.Context) (next *assemble.Txn) {

@@ -16,7 +16,7 @@ import (
 
 const (
 	// packBudget is the memory that all the packs of a process share evenly.
-	packBudget = 40 << 20
+	packBudget = 28 << 20
 	// rowOverhead is a packedRow with its cells of the index and its place in the order.
 	rowOverhead = 64
 )
