@@ -1,8 +1,8 @@
 GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
-# The cloud sinks' clients are most of what is compiled and linked. Their own packages are tested all the same.
-LEAN := -tags nobigquery,nosnowflake
-DEMO := nobigquery,nosnowflake,nopostgres,noaws
+# The cloud sinks' clients and Iceberg's libraries are most of what is compiled and linked. Their own packages are tested all the same.
+LEAN := -tags nobigquery,nosnowflake,noiceberg
+DEMO := nobigquery,nosnowflake,noiceberg,nopostgres,noaws
 # The scenarios that take longest. `make test-long` runs them, so that `make test` stays quick.
 LONG := /e2e/(check|limits|policy|source|spine|tables)$$
 # `make lint` vets all code once. `go test` would do it again for each set of tags.

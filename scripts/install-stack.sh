@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the stack tests run as plain processes: Kafka, Kafka Connect with
-# its plugins, an older Kafka, MySQL, Alembic, dbt and Docker Compose. With the argument `peers` it adds what the
+# its plugins, an older Kafka, MySQL, Alembic, dbt, Docker Compose, Iceberg's REST catalog
+# and readers, and MinIO. With the argument `peers` it adds what the
 # benchmark compares with. A second run fetches only what is missing or has changed here.
 #
 # DRIFTGATE_STACK sets the folder. KAFKA_VERSION, DEBEZIUM_VERSION and
@@ -14,6 +15,7 @@ apicurio=${APICURIO_VERSION:-2.6.13.Final}
 jdbc_sink=3.6.0.Final
 hibernate=7.2.6.Final
 mysql=8.4
+iceberg=1.12.0
 
 # Connect supplies these itself, and a second copy in a plugin breaks it.
 connect_groups=org.apache.kafka,org.slf4j,org.eclipse.jetty,org.glassfish.jersey,org.glassfish.hk2
@@ -100,6 +102,10 @@ part kafka-3.7 jars none org.apache.kafka:kafka_2.13:3.7.2 org.apache.kafka:kafk
 part plugins/debezium jars $connect_groups io.debezium:debezium-connector-{postgres,mysql,mariadb}:$debezium
 part plugins/apicurio jars $connect_groups io.apicurio:apicurio-registry-utils-converter:$apicurio
 part mysql conda_package mysql-server=$mysql
+part iceberg jars none org.apache.iceberg:iceberg-{core,data,parquet,aws,aws-bundle}:$iceberg org.apache.iceberg:iceberg-core:$iceberg@tests \
+  org.eclipse.jetty.ee10:jetty-ee10-servlet:12.0.25 org.xerial:sqlite-jdbc:3.50.3.0 org.apache.hadoop:hadoop-client-{api,runtime}:3.4.3 org.slf4j:slf4j-simple:2.0.17
+part minio conda_package minio-server
+"$(dirname "$0")/python-env.sh" "$root/pyiceberg" 'pyiceberg[pyarrow,sql-sqlite]==0.12.0'
 part compose conda_package docker-compose
 "$(dirname "$0")/python-env.sh" "$root/alembic" alembic==1.16.5 psycopg2-binary
 "$(dirname "$0")/python-env.sh" "$root/dbt" dbt-postgres==1.10.0 "dbt-core==1.11.*"

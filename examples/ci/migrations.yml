@@ -25,7 +25,7 @@ jobs:
         with: {fetch-depth: 0}
       - uses: actions/setup-go@v5
         with: {go-version: stable}
-      - run: go install -tags nobigquery,nosnowflake github.com/driftgate/driftgate/cmd/driftgate@latest
+      - run: go install -tags nobigquery,nosnowflake,noiceberg github.com/driftgate/driftgate/cmd/driftgate@latest
 
       # If your files have "down" sections or are undo scripts, run your migration tool on the base commit here.
       - name: Give the scratch database production's schema

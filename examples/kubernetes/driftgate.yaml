@@ -79,9 +79,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/driftgate, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # the Iceberg sink keeps part of its index there
       volumes:
         - name: config
           configMap: {name: driftgate}
+        - name: tmp
+          emptyDir: {}
 ---
 apiVersion: v1
 kind: Service

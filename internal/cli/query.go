@@ -29,7 +29,7 @@ func (a *app) queryCommand() *cobra.Command {
 		defer sink.Close()
 		querier, ok := sink.(sinks.Querier)
 		if !ok {
-			return usagef("a %s sink runs no queries; use the warehouse's own client", p.Sink.Type)
+			return usagef("%s", clients.OtherEngine(p.Sink))
 		}
 		result, err := querier.Query(ctx, rest[0], write)
 		if err != nil {

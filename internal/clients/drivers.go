@@ -3,6 +3,7 @@ package clients
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/sinks"
@@ -33,6 +34,15 @@ func driverOf(p *config.Pipeline) (driver, error) {
 		return driver{}, fmt.Errorf("pipeline %s: this build has no %s sink; use one made with CGO_ENABLED=1 and no build tags", p.Name, p.Sink.Type)
 	}
 	return drivers[p.Sink.Type], nil
+}
+
+// OtherEngine tells how to query a sink that runs no SQL, which only Iceberg's does not.
+func OtherEngine(s config.Sink) string {
+	const advice = "Iceberg has no engine of its own, so query the tables with "
+	if s.Path == "" {
+		return advice + "one that reads a REST catalog, such as Spark, Trino, DuckDB or PyIceberg, and give it the sink's catalog and warehouse"
+	}
+	return fmt.Sprintf(advice+`Spark or PyIceberg, as in: load_catalog("driftgate", uri=%q).load_table("public.orders").scan().to_arrow()`, "sqlite:///"+filepath.Join(s.Path, "catalog.db"))
 }
 
 // SinkTraits is what a pipeline must know of its type of sink to read Kafka for it.

@@ -72,7 +72,7 @@ type Pipeline struct {
 	TopicPattern    string        `yaml:"topic_pattern" doc:"A regular expression that matches whole topic names."`
 	Sink            Sink          `yaml:"sink" required:"true" doc:"The warehouse."`
 	StartFrom       StartFrom     `yaml:"start_from" doc:"Where the first start reads: earliest (default), a time, or group:NAME."`
-	FlushInterval   time.Duration `yaml:"flush_interval" doc:"How long to gather a table's records before writing them. Default: 5m for snowflake and bigquery, else 0s."`
+	FlushInterval   time.Duration `yaml:"flush_interval" doc:"How long to gather a table's records before writing them. Default: 5m for snowflake and bigquery, 10s for iceberg (1s with a path), else 0s."`
 	SourceSilence   Silence       `yaml:"source_silence" doc:"How long a connector that has sent heartbeats may send nothing: a duration, off, or auto (default), which is at least 10m."`
 	PauseGroups     []string      `yaml:"pause_groups" doc:"Other consumer groups that stop and go on with this pipeline."`
 	DeadLetterTopic string        `yaml:"dead_letter_topic" doc:"Where rejected records go. Default: NAME.dlq."`

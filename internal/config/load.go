@@ -166,7 +166,7 @@ func (c *Config) setDefaults() {
 		p.Group = cmp.Or(p.Group, p.Name)
 		p.DeadLetterTopic = cmp.Or(p.DeadLetterTopic, p.Name+".dlq")
 		if _, given := c.source.lines[pathKey([]string{"pipelines", index(i), "flush_interval"})]; !given {
-			p.FlushInterval = sinkTypes[p.Sink.Type].flushInterval
+			p.FlushInterval = p.Sink.defaultFlushInterval()
 		}
 		if _, given := c.source.lines[pathKey([]string{"pipelines", index(i), "verify", "rows_per_second"})]; !given {
 			p.Verify.RowsPerSecond = defaultRowsPerSecond

@@ -14,22 +14,28 @@ import (
 
 // Sink names a warehouse.
 type Sink struct {
-	Type string `yaml:"type" required:"true" enum:"duckdb,postgres,snowflake,bigquery,none" doc:"The kind of warehouse; none for a pipeline that your own program runs."`
-	Path string `yaml:"path" path:"true" doc:"For duckdb: the database file."`
+	Type string `yaml:"type" required:"true" enum:"duckdb,postgres,iceberg,snowflake,bigquery,none" doc:"The kind of warehouse; none for a pipeline that your own program runs."`
+	Path string `yaml:"path" path:"true" doc:"For duckdb: the database file. For iceberg: a folder for the tables and an embedded catalog."`
 	DSN  Secret `yaml:"dsn" doc:"For postgres: a connection URL or key=value string. For snowflake: the driver's own form, instead of the other keys."`
 
 	Account           string   `yaml:"account" doc:"For snowflake: the account identifier, such as myorg-myaccount."`
 	User              string   `yaml:"user" doc:"For snowflake: who logs in."`
 	Database          string   `yaml:"database" doc:"For snowflake: the database of the destinations and the bookkeeping."`
-	Warehouse         string   `yaml:"warehouse" doc:"For snowflake: the virtual warehouse. Default: the user's."`
+	Warehouse         string   `yaml:"warehouse" doc:"For snowflake: the virtual warehouse. Default: the user's. For iceberg: what the catalog knows its storage by, such as s3://bucket/lake."`
 	Role              string   `yaml:"role" doc:"For snowflake: the role. Default: the user's."`
 	PrivateKey        Secret   `yaml:"private_key" doc:"For snowflake: an RSA key in PEM, usually given as ${file:PATH}."`
 	Passphrase        Secret   `yaml:"passphrase" doc:"For snowflake: opens an encrypted private_key."`
-	Token             Secret   `yaml:"token" doc:"For snowflake: a programmatic access token."`
+	Token             Secret   `yaml:"token" doc:"For snowflake: a programmatic access token. For iceberg: a bearer token for the catalog."`
 	Password          Secret   `yaml:"password" doc:"For snowflake: a person's password. No service user may have one."`
 	Transient         bool     `yaml:"transient" doc:"For snowflake: create destinations as transient tables, which have no Fail-safe to pay for."`
 	ExemptFrom        []string `yaml:"exempt_from" doc:"For snowflake: the masking policies that show this role the stored values."`
-	BookkeepingSchema string   `yaml:"bookkeeping_schema" doc:"For snowflake and bigquery: a schema of this pipeline's own, so that it never waits for another. Default: _dg_meta."`
+	BookkeepingSchema string   `yaml:"bookkeeping_schema" doc:"For snowflake and bigquery: a schema of this pipeline's own, so that it never waits for another. For iceberg: the namespace of the bookkeeping. Default: _dg_meta."`
+
+	Catalog       string            `yaml:"catalog" doc:"For iceberg: the URL of a REST catalog, instead of a path."`
+	Properties    map[string]Secret `yaml:"properties" doc:"For iceberg: settings for the catalog and its store, under Iceberg's own names, such as credential and s3.endpoint."`
+	FormatVersion *int              `yaml:"format_version" doc:"For iceberg: that of new tables. Version 2, the default, has position deletes, and 3 has deletion vectors."`
+	Maintenance   *bool             `yaml:"maintenance" doc:"For iceberg: compact files and expire snapshots. Default: true."`
+	KeepSnapshots *int              `yaml:"keep_snapshots" doc:"For iceberg: how many snapshots each table keeps. Default: 100."`
 
 	Project         string `yaml:"project" doc:"For bigquery: the project that holds the datasets and pays for the jobs."`
 	Location        string `yaml:"location" doc:"For bigquery: where the datasets are. Default: US."`
@@ -44,6 +50,16 @@ const NoSink = "none"
 // billedFlushInterval is the default where each batch costs money and counts against quotas.
 const billedFlushInterval = 5 * time.Minute
 
+var icebergTableKeys = []string{"format_version", "maintenance", "keep_snapshots", "bookkeeping_schema"}
+
+// defaultFlushInterval spares an Iceberg table a snapshot and several files for each record.
+func (s Sink) defaultFlushInterval() time.Duration {
+	if s.Type == "iceberg" && s.Path != "" {
+		return time.Second
+	}
+	return sinkTypes[s.Type].flushInterval
+}
+
 // sinkTypes has the keys that each type needs and those that it may have.
 var sinkTypes = map[string]struct {
 	required, optional []string
@@ -52,6 +68,7 @@ var sinkTypes = map[string]struct {
 	NoSink:     {},
 	"duckdb":   {required: []string{"path"}},
 	"postgres": {required: []string{"dsn"}},
+	"iceberg":  {required: []string{"catalog"}, optional: append([]string{"warehouse", "token", "properties"}, icebergTableKeys...), flushInterval: 10 * time.Second},
 	"snowflake": {
 		required:      []string{"account", "user", "database"},
 		optional:      []string{"warehouse", "role", "private_key", "passphrase", "token", "password", "dsn", "transient", "exempt_from", "bookkeeping_schema"},
@@ -94,6 +111,16 @@ func (v *validator) sink(at []string, s Sink) {
 		credentials := slices.DeleteFunc([]string{"private_key", "token", "password"}, func(key string) bool { return !slices.Contains(given, key) })
 		v.check(len(credentials) == 1, at, "a snowflake sink needs exactly one of private_key, token and password")
 		v.check(s.Passphrase == "" || slices.Contains(given, "private_key"), under(at, "passphrase"), "a passphrase goes with a private_key")
+	case s.Type == "iceberg" && slices.Contains(given, "path"):
+		kind.required, kind.optional, subject = []string{"path"}, icebergTableKeys, "an iceberg sink with a path"
+		v.check(!strings.Contains(s.Path, ":/"), under(at, "path"), "a path is a folder on this machine; tables in S3 need a REST catalog, given as catalog")
+	case s.Type == "iceberg" && !slices.Contains(given, "catalog"):
+		v.check(false, at, "an iceberg sink needs a path, for local files, or the URL of a REST catalog, as catalog")
+		return
+	case s.Type == "iceberg":
+		if subject = "an iceberg sink"; s.Catalog != "" {
+			v.url(under(at, "catalog"), s.Catalog)
+		}
 	case s.Type == "bigquery" && s.Endpoint != "":
 		v.url(under(at, "endpoint"), s.Endpoint)
 		v.check(s.CredentialsFile == "" || !strings.HasPrefix(s.Endpoint, "http://"), under(at, "endpoint"),
@@ -101,6 +128,8 @@ func (v *validator) sink(at []string, s Sink) {
 	}
 	v.check(plainName.MatchString(s.BookkeepingSchema), under(at, "bookkeeping_schema"), "use letters, digits and '_', and no digit first")
 	v.check(s.MaxBytesBilled == 0 || s.MaxBytesBilled >= leastBilled, under(at, "max_bytes_billed"), "a batch may need 100MiB however small it is; give that or more, as in 10GiB")
+	v.check(s.FormatVersion == nil || *s.FormatVersion == 2 || *s.FormatVersion == 3, under(at, "format_version"), "choose 2, for position deletes, or 3, for deletion vectors")
+	v.check(s.KeepSnapshots == nil || *s.KeepSnapshots > 1, under(at, "keep_snapshots"), "keep 2 or more; to keep all, set maintenance: false")
 	for _, key := range kind.required {
 		v.check(slices.Contains(given, key), under(at, key), "%s needs its %s", subject, key)
 	}

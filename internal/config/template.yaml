@@ -19,6 +19,7 @@ pipelines:
     topic_pattern: 'shop\.public\..*'  # matches whole names; or topics: [shop.public.orders]
     sink: {type: duckdb, path: warehouse.duckdb}
     # sink: {type: postgres, dsn: "${WAREHOUSE_DSN}"}
+    # sink: {type: iceberg, path: lake}  # or catalog: URL, for a REST catalog
     # sink: {type: snowflake, account: myorg-myaccount, user: driftgate, database: raw, private_key: "${file:rsa_key.p8}"}
     # sink: {type: bigquery, project: my-project, location: EU}
     # flush_interval: 5m             # the default for those two, which bill by work

@@ -21,8 +21,13 @@ type privileged interface {
 	MissingPrivileges(ctx context.Context, tables []sinks.Name) ([]string, error)
 }
 
+// prober is a sink that tells by a harmless try what keeps it from writing a table that exists.
+type prober interface {
+	CheckWritable(ctx context.Context, table sinks.Name) error
+}
+
 func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []table) {
-	if p.Sink.Path != "" && !d.checkFile(p.Sink.Path) {
+	if p.Sink.Path != "" && !d.checkFile(p.Sink) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
@@ -45,6 +50,11 @@ func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []tab
 			return
 		}
 		summary += " and the privileges that it needs"
+	} else if s, ok := sink.(prober); ok && err == nil {
+		d.probe(ctx, s, destinations(p, stored, tables, sink.Dialect()))
+		if len(stored) == 0 && p.Sink.Path == "" {
+			summary += "; the store is checked once a table exists"
+		}
 	} else if s, ok := sink.(sinks.Querier); ok && p.Sink.Path == "" && err == nil {
 		// Missing bookkeeping looks the same in a wrong project. This statement is free.
 		_, err = s.Query(ctx, "SELECT 1", false)
@@ -54,6 +64,22 @@ func (d *doctor) checkSink(ctx context.Context, p *config.Pipeline, tables []tab
 		d.add(Error, "sink", "cannot use the warehouse: "+oneLine(err), "check the pipeline's sink, and that the warehouse is up and takes writes")
 	}
 	d.okUnlessFound("sink", summary)
+}
+
+func (d *doctor) probe(ctx context.Context, sink prober, tables []sinks.Name) {
+	for _, name := range tables {
+		var refusal *sinks.BlockedError
+		switch err := sink.CheckWritable(ctx, name); {
+		case errors.As(err, &refusal):
+			d.add(Error, "sink", refusal.Reason, "until then, that table is not written")
+		case err != nil && ctx.Err() != nil:
+			d.add(Warning, "sink", "there was no time to try "+name.String()+" and the tables after it", "if the catalog or its store is slow, find out why")
+			return
+		case err != nil:
+			d.add(Error, "sink", "cannot write beside "+name.String()+": "+oneLine(err), "check that the store is up, and the sink's properties for it")
+			return
+		}
+	}
 }
 
 // checkEncoding warns of a PostgreSQL database that cannot hold all that a source may send.
@@ -70,8 +96,17 @@ func (d *doctor) checkEncoding(ctx context.Context, sink sinks.Querier) error {
 }
 
 // checkFile reports whether a database file, and the log that lies beside it, can be written.
-func (d *doctor) checkFile(file string) bool {
-	for _, path := range []string{filepath.Dir(file), file} {
+// Of a folder of tables, only the nearest one that exists must be.
+func (d *doctor) checkFile(s config.Sink) bool {
+	file := s.Path
+	paths := []string{filepath.Dir(file), file}
+	if s.Type == "iceberg" {
+		for errors.Is(writable(file), fs.ErrNotExist) {
+			file = filepath.Dir(file)
+		}
+		paths = []string{file}
+	}
+	for _, path := range paths {
 		if err := writable(path); err != nil && (path != file || !errors.Is(err, fs.ErrNotExist)) {
 			d.add(Error, "sink", "cannot write to "+path+": "+err.Error(), "create the folder and give it to driftgate's user, or change sink.path")
 			return false

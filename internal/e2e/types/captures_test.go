@@ -39,7 +39,9 @@ func assertEqualsCapture(r *rig.Rig, c *capture.Capture) {
 
 func assertTypes(r *rig.Rig, table, postgres, duckDB string) {
 	r.T.Helper()
-	assert.Equal(r.T, bySink(r, postgres, duckDB), typeList(r, table), table)
+	if r.Sink != rig.Iceberg {
+		assert.Equal(r.T, bySink(r, postgres, duckDB), typeList(r, table), table)
+	}
 }
 
 // assertPostgresTypes checks what the default and the text handling modes have in common.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/driftgate/driftgate/internal/cast"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -142,7 +143,7 @@ func (t *table) retypeColumn(step sinks.Step, place int) error {
 		if !r[place].present {
 			continue
 		}
-		text, ok := retype(r[place].text, t.columns[place].Type, next.Type)
+		text, ok := cast.Exactly(r[place].text, t.columns[place].Type, next.Type)
 		if !ok {
 			return lossy(step, fmt.Sprintf("%s would change a stored value", step.Column.Type))
 		}

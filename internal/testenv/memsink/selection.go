@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/driftgate/driftgate/internal/cast"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -97,7 +98,7 @@ func (t *table) assign(a sinks.Assignment, before []row, selected func(row) bool
 // valueOf returns what an assignment gives a row, in the stored type.
 func (t *table) valueOf(a sinks.Assignment, stored schemas.Type) (func(row) (cell, error), error) {
 	if a.From == "" {
-		text, err := respell(a.Value, stored)
+		text, err := cast.Respell(a.Value, stored)
 		return func(row) (cell, error) { return textCell(text), nil }, err
 	}
 	from := t.find(a.From)
@@ -108,7 +109,7 @@ func (t *table) valueOf(a sinks.Assignment, stored schemas.Type) (func(row) (cel
 		if !r[from].present {
 			return cell{}, nil
 		}
-		text, err := convert(r[from].text, t.columns[from].Type, stored)
+		text, err := cast.Convert(r[from].text, t.columns[from].Type, stored)
 		return textCell(text), err
 	}, nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/internal/cast"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -87,20 +87,9 @@ func (t *table) keyOf(r row, places []int) (string, bool) {
 		if !r[place].present {
 			return "", false
 		}
-		text := normalize(t.columns[place].Type, r[place].text)
+		text := cast.Normalize(t.columns[place].Type, r[place].text)
 		key = binary.AppendUvarint(key, uint64(len(text)))
 		key = append(key, text...)
 	}
 	return string(key), true
-}
-
-// normalize gives equal numbers one spelling.
-func normalize(t schemas.Type, text string) string {
-	switch {
-	case t.Kind == schemas.Decimal && strings.Contains(text, "."):
-		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-	case t.Kind == schemas.Float && text == "-0":
-		return "0"
-	}
-	return text
 }

@@ -89,6 +89,9 @@ func (r *Rig) Changes(table string) (changes []string) {
 // Query runs SQL on the warehouse, as `query` does.
 func (r *Rig) Query(sql string) (result sinks.Result) {
 	r.T.Helper()
+	if r.Sink == Iceberg {
+		return r.queryLake(sql)
+	}
 	stdout, _ := r.Command(0, "query", Pipeline, sql, "--json")
 	require.NoError(r.T, json.Unmarshal([]byte(stdout), &result))
 	return result
@@ -97,6 +100,9 @@ func (r *Rig) Query(sql string) (result sinks.Result) {
 // Exec changes the warehouse by hand.
 func (r *Rig) Exec(sql string) {
 	r.T.Helper()
+	if r.Sink == Iceberg {
+		r.T.Skip("the test changes the warehouse with SQL")
+	}
 	r.Command(0, "query", Pipeline, sql, "--write")
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/testenv"
 	"github.com/driftgate/driftgate/internal/testenv/pgtest"
+	"github.com/driftgate/driftgate/internal/testenv/stack"
 )
 
 const (
@@ -43,6 +45,7 @@ type Sink string
 const (
 	DuckDB   Sink = "duckdb"
 	Postgres Sink = "postgres"
+	Iceberg  Sink = "iceberg"
 )
 
 // Rig is one site. A package that uses it calls pgtest.Main from its TestMain.
@@ -57,6 +60,8 @@ type Rig struct {
 	Admin     *kadm.Client
 	// DSN is PostgreSQL's, and RegistryURL the one in the configuration. Configure reads both.
 	DSN, RegistryURL string
+	// Lake, if set, has the Iceberg tables in place of a folder. Configure reads it too.
+	Lake *stack.Lake
 
 	mu      sync.Mutex
 	log     strings.Builder
@@ -64,10 +69,14 @@ type Rig struct {
 	started int
 }
 
-// EachSink runs a test, in parallel with others, once on each warehouse.
+// EachSink runs a test, in parallel with others, once on each SQL warehouse. With DRIFTGATE_TEST_SINK=iceberg it runs on Iceberg instead.
 func EachSink(t *testing.T, test func(t *testing.T, r *Rig)) {
 	t.Parallel()
-	for _, sink := range []Sink{DuckDB, Postgres} {
+	all := []Sink{DuckDB, Postgres}
+	if os.Getenv("DRIFTGATE_TEST_SINK") == string(Iceberg) {
+		all = []Sink{Iceberg}
+	}
+	for _, sink := range all {
 		t.Run(string(sink), func(t *testing.T) {
 			t.Parallel()
 			test(t, New(t, sink))
@@ -117,6 +126,11 @@ func (r *Rig) Configure(settings ...string) {
 	sink, topics := "{type: duckdb, path: warehouse.duckdb}", "topic_pattern: '.*'"
 	if r.Sink == Postgres {
 		sink = fmt.Sprintf("{type: postgres, dsn: %q}", r.DSN)
+	} else if r.Sink == Iceberg {
+		sink = r.icebergSink()
+		if !strings.Contains(strings.Join(settings, "\n"), "flush_interval") {
+			settings = append(slices.Clip(settings), "flush_interval: 0s")
+		}
 	}
 	if strings.Contains("\n"+strings.Join(settings, "\n"), "\ntopic") {
 		topics = ""

@@ -1,4 +1,4 @@
-// Package stack runs real Kafka, Kafka Connect and MySQL as plain processes,
+// Package stack runs real Kafka, Kafka Connect, MySQL and Iceberg as plain processes,
 // from what scripts/install-stack.sh has installed, and a stand-in for the
 // schema registry. Each listens on a free loopback port and ends with the
 // process that started it.
@@ -94,7 +94,7 @@ func (s *server) Close() error {
 	return os.RemoveAll(s.dir)
 }
 
-// java returns the command for a main class among Kafka's jars, which logs warnings and worse.
+// java returns the command for a main class among a part's jars, which logs warnings and worse.
 func java(release Release, flags []string, class string, args ...string) (*exec.Cmd, error) {
 	jars, err := installed(string(release))
 	if err != nil {

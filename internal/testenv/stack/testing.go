@@ -46,6 +46,16 @@ func NewMariaDB(tb testing.TB) *MySQL {
 	return m
 }
 
+// NewLake is StartLake for one test.
+func NewLake(tb testing.TB) *Lake {
+	tb.Helper()
+	l, err := StartLake()
+	requireInstalled(tb, "Iceberg's REST catalog and MinIO", err)
+	l.Store.closeAfter(tb, "MinIO")
+	l.closeAfter(tb, "the REST catalog")
+	return l
+}
+
 // NewRegistry is StartRegistry for one test.
 func NewRegistry(tb testing.TB) *Registry {
 	r := StartRegistry()

@@ -97,11 +97,15 @@ func (l Reader) checkpoints(ctx context.Context, pipeline string) ([]sinks.Check
 	return all, nil
 }
 
+// NewerFormat refuses bookkeeping that a later release wrote.
+func NewerFormat(id sinks.TableID, stored string, known int) error {
+	return fmt.Errorf("the bookkeeping of table %q of pipeline %q has format %s, and this driftgate knows only %d: upgrade driftgate", id.Table, id.Pipeline, stored, known)
+}
+
 func parseEntry(row []string) (Entry, error) {
 	id := sinks.TableID{Pipeline: row[0], Table: row[1]}
 	if row[2] != strconv.Itoa(sqlgen.Format) {
-		return Entry{}, fmt.Errorf("the bookkeeping of table %q of pipeline %q has format %s, and this driftgate knows only %d: upgrade driftgate",
-			id.Table, id.Pipeline, row[2], sqlgen.Format)
+		return Entry{}, NewerFormat(id, row[2], sqlgen.Format)
 	}
 	epoch, err := strconv.ParseInt(row[3], 10, 64)
 	if err != nil {
@@ -179,12 +183,17 @@ func (l Reader) CheckDestination(ctx context.Context, next sinks.Checkpoint) err
 	for _, w := range writers {
 		other := sinks.TableID{Pipeline: w[0], Table: w[1]}
 		if other != next.TableID && l.SQL.SameName(w[2], next.Destination.Schema) && l.SQL.SameName(w[3], next.Destination.Table) {
-			return &sinks.BlockedError{Reason: fmt.Sprintf(
-				"%s is already the destination of table %q of pipeline %q; give one of them another destination or, if that one is retired, run: %s",
-				next.Destination, other.Table, other.Pipeline, removal(next.TableID, other))}
+			return Taken(next, other)
 		}
 	}
 	return nil
+}
+
+// Taken blocks a checkpoint whose destination another table has.
+func Taken(next sinks.Checkpoint, other sinks.TableID) error {
+	return &sinks.BlockedError{Reason: fmt.Sprintf(
+		"%s is already the destination of table %q of pipeline %q; give one of them another destination or, if that one is retired, run: %s",
+		next.Destination, other.Table, other.Pipeline, removal(next.TableID, other))}
 }
 
 func removal(own, other sinks.TableID) string {
