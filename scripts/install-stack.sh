@@ -113,6 +113,8 @@ if [ "${1:-}" = peers ]; then
   part plugins/jdbc-sink jars_with_pool $connect_groups,com.fasterxml.jackson \
     io.debezium:debezium-connector-jdbc:$jdbc_sink:org.hibernate.orm:hibernate-agroal \
     org.hibernate.orm:hibernate-c3p0:$hibernate
+  part plugins/iceberg-sink jars $connect_groups org.apache.iceberg:iceberg-{kafka-connect,parquet,orc}:$iceberg \
+    org.xerial:sqlite-jdbc:3.50.3.0 org.apache.hadoop:hadoop-client-{api,runtime}:3.4.3
   "$(dirname "$0")/python-env.sh" "$root/reladiff" reladiff==0.6.0 psycopg2-binary
 fi
 

@@ -46,6 +46,7 @@ type Sink interface {
 // Tx is one transaction of rows and offsets. Its calls take effect in order, and
 // are done with their arguments when they return. Begin or any call may fail
 // with ErrFenced, ErrStale, ErrTooSlow or a *DataError, and then nothing is committed.
+// A *BlockedError means that the table takes no writes until a person acts.
 type Tx interface {
 	// Write applies rows. Even with none, it checks that their table is as described.
 	Write(ctx context.Context, rows *Rows) error

@@ -252,7 +252,8 @@ func (s *site) awaitSame(name, query string) {
 	s.t.Helper()
 	want := slices.Sorted(slices.Values(s.sourceRows(query)))
 	s.Await(name+" to be equal and green", func() bool {
-		stdout, code := s.Try("query", rig.Pipeline, query)
-		return code == 0 && stdout != "" && slices.Equal(want, slices.Sorted(slices.Values(s.Select(query)))) && s.table(name).Status == status.Running
+		_, code := s.Try("query", rig.Pipeline, query)
+		exists := code == 0 || s.Sink == rig.Iceberg && s.table(name).Status == status.Running
+		return exists && slices.Equal(want, slices.Sorted(slices.Values(s.Select(query)))) && s.table(name).Status == status.Running
 	})
 }

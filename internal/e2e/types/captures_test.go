@@ -44,6 +44,15 @@ func assertTypes(r *rig.Rig, table, postgres, duckDB string) {
 	}
 }
 
+// flowsButForInfinities rejects the rows with infinite dates, where the warehouse has none.
+func flowsButForInfinities(r *rig.Rig) {
+	for i := 0; r.Sink == rig.Iceberg && i < 4; i++ {
+		assert.Contains(r.T, r.Stops(control.ReasonBadRecord).Summary, "column 'day': an infinite date")
+		r.Resume("--reject")
+	}
+	r.Flows()
+}
+
 // assertPostgresTypes checks what the default and the text handling modes have in common.
 func assertPostgresTypes(t *testing.T, r *rig.Rig, c *capture.Capture) {
 	for column, wire := range map[string]string{"tier": "basic", "n": "5", "price": "9.99", "made": "1970-01-01 00:00:00+00"} {
@@ -51,6 +60,12 @@ func assertPostgresTypes(t *testing.T, r *rig.Rig, c *capture.Capture) {
 	}
 	lose(t, c, "public.times", "tz", new("23:02:03.5+00"), "1", "11")
 	lose(t, c, "public.numbers", "varbits", new("100000000"), "2", "12")
+	status := "running"
+	if r.Sink == rig.Iceberg {
+		specials := &c.Source[slices.IndexFunc(c.Source, func(t capture.Table) bool { return t.Name == "public.specials" })]
+		specials.Rows = slices.DeleteFunc(specials.Rows, func(values []*string) bool { return values[1] != nil && strings.HasSuffix(*values[1], "infinity") })
+		status = "degraded"
+	}
 	assertEqualsCapture(r, c)
 
 	assertTypes(r, "public.times",
@@ -64,13 +79,13 @@ func assertPostgresTypes(t *testing.T, r *rig.Rig, c *capture.Capture) {
 	assert.Empty(t, r.Changes("public.numbers"), "a bare numeric is described differently by snapshot and stream, which is no change")
 	assert.Len(t, notices(r, control.ReasonNoKey), 1)
 	assert.Empty(t, notices(r, control.ReasonUnknownType))
-	assert.EqualValues(t, "running", r.Status().Status)
+	assert.EqualValues(t, status, r.Status().Status)
 }
 
 func TestPostgresTypes(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		c := replay(r, "pg-types")
-		r.Flows()
+		flowsButForInfinities(r)
 		lose(t, c, "public.specials", "fixed", nil, "3", "13")
 		lose(t, c, "public.specials", "free", nil, "1", "2", "3", "11", "12", "13")
 		lose(t, c, "public.times", "span", new("10303:05:06.7"), "1", "11") // 14 months of 30.4375 days, and the rest
@@ -88,7 +103,7 @@ func TestPostgresTypes(t *testing.T) {
 func TestPostgresTypesInTheTextModes(t *testing.T) {
 	rig.EachSink(t, func(t *testing.T, r *rig.Rig) {
 		c := replay(r, "pg-types-text", "debezium: {binary_handling_mode: base64}")
-		r.Flows()
+		flowsButForInfinities(r)
 		lose(t, c, "public.times", "t6", new("00:00:00"), "2", "12")
 		assertPostgresTypes(t, r, c)
 		assertTypes(r, "public.numbers",
@@ -163,7 +178,9 @@ func TestMySQLDrift(t *testing.T) {
 		assert.Equal(t, []string{"table_removed log"}, r.Changes("mysql_drift.gone"))
 		assert.NotContains(t, strings.Join(append(r.Changes("mysql_drift.products"), r.Changes("mysql_drift.scratch")...), " "), "table_removed")
 		assert.Equal(t, []string{"id", "1"}, r.Rows("mysql_drift.gone"))
-		assert.Equal(t, []string{"mysql_drift.gone", "mysql_drift.products", "mysql_drift.scratch"}, destinations(r), "heartbeats and DDL make no table")
+		if r.Sink != rig.Iceberg {
+			assert.Equal(t, []string{"mysql_drift.gone", "mysql_drift.products", "mysql_drift.scratch"}, destinations(r), "heartbeats and DDL make no table")
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package types
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,7 +117,8 @@ func TestAwkwardNamesStayDistinctThroughARestart(t *testing.T) {
 		}
 		insert(1, names)
 		columns := r.Columns("public.names")
-		assert.Subset(t, columns, names[4:8])
+		assert.Subset(t, columns, names[4:7])
+		assert.Equal(t, r.Sink != rig.Iceberg, slices.Contains(columns, "a.b"), "in Iceberg a dot leads into a field")
 		r.Restart()
 		reordered := append([]string{"CODE", names[3], names[2], names[1], names[0]}, names[4:]...)
 		insert(2, reordered)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/driftgate/driftgate/internal/testenv/capture"
 	"github.com/driftgate/driftgate/internal/testenv/rig"
+	"github.com/driftgate/driftgate/schemas"
 )
 
 // assertEqualsSource compares a destination with a source table: its columns, and each value of each row.
@@ -33,12 +34,30 @@ func assertEqualsSource(r *rig.Rig, source capture.Table) {
 	}
 	require.ElementsMatch(r.T, names, r.Columns(source.Name), source.Name)
 	stored := r.Query("SELECT " + strings.Join(selected, ", ") + " FROM " + source.Name).Rows
+	if r.Sink == rig.Iceberg {
+		respellTimes(r, source.Columns, stored)
+	}
 	want, got := spell(r, source.Columns, source.Rows, fromSource), spell(r, source.Columns, stored, fromWarehouse)
 	if assert.Len(r.T, got, len(want), source.Name) {
 		for i := range want {
 			for j, name := range names {
 				assert.Equal(r.T, want[i][j], got[i][j], "%s.%s of row %s", source.Name, name, want[i][0])
 			}
+		}
+	}
+}
+
+// respellTimes has DuckDB print the times and intervals that Iceberg holds as ISO 8601.
+func respellTimes(r *rig.Rig, columns capture.Columns, rows [][]*string) {
+	for _, row := range rows {
+		for i, cell := range row {
+			if kind := columns[i].Type; cell == nil || kind != "interval" && !strings.HasPrefix(kind, "time") || strings.HasSuffix(kind, "[]") {
+				continue
+			}
+			if v, err := schemas.Parse(schemas.Type{Kind: schemas.Interval, Scale: 6}, *cell); err == nil {
+				*cell = r.Select(fmt.Sprintf("SELECT to_months(%d) + to_days(%d) + to_microseconds(%d)", v.Months(), v.Days(), v.Int()))[0]
+			}
+			*cell = strings.Replace(*cell, "Z", "+00", 1)
 		}
 	}
 }

@@ -21,6 +21,8 @@ const (
 	Apicurio Plugin = "apicurio"
 	// JDBCSink holds Debezium's JDBC sink connector.
 	JDBCSink Plugin = "jdbc-sink"
+	// IcebergSink holds Apache Iceberg's sink connector.
+	IcebergSink Plugin = "iceberg-sink"
 )
 
 // ConnectOptions are optional.

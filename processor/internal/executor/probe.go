@@ -16,7 +16,7 @@ func (t *Table) CanProbe() bool {
 
 // Probe finds out of an idle table what its next write would: it fails with
 // sinks.ErrFenced if the warehouse has gone back in time, and with sinks.ErrStale
-// if the destination was altered, dropped or emptied. A look that fails for another
+// if the destination was altered, dropped or emptied, and with a *sinks.BlockedError if it takes no more writes. A look that fails for another
 // cause, such as a lock, holds up no record and so is no outage.
 func (t *Table) Probe(ctx context.Context) error {
 	basis := t.basis()
@@ -26,7 +26,7 @@ func (t *Table) Probe(ctx context.Context) error {
 	if errors.Is(err, sinks.ErrFenced) && t.store.Superseded(ctx) { // Taking the table back would end a load for nothing.
 		return nil
 	}
-	if errors.Is(err, sinks.ErrFenced) || errors.Is(err, sinks.ErrStale) {
+	if errors.Is(err, sinks.ErrFenced) || errors.Is(err, sinks.ErrStale) || errors.As(err, new(*sinks.BlockedError)) {
 		return err
 	}
 	if err == nil && !basis.Progress.Occupied {

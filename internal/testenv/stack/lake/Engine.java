@@ -55,11 +55,14 @@ public class Engine {
   }
 
   static Map<String, ?> answer(Request request) throws Exception {
-    Table table = catalogs.computeIfAbsent(request.catalog, Engine::open).loadTable(TableIdentifier.of(request.namespace, request.table));
+    Catalog catalog = catalogs.computeIfAbsent(request.catalog, Engine::open);
+    TableIdentifier name = TableIdentifier.of(request.namespace, request.table);
+    Table table = catalog.loadTable(name);
     switch (request.action) {
       case "read" -> {
         return read(table, request);
       }
+      case "drop" -> catalog.dropTable(name);
       case "rewrite" -> rewrite(table);
       case "expire" -> table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
       case "retry" -> table.updateProperties().set("commit.retry.num-retries", "10").commit();

@@ -8,6 +8,7 @@ import time
 import traceback
 
 import pyarrow as pa
+import pyarrow.parquet
 from pyiceberg.catalog import load_catalog
 from pyiceberg.expressions import AlwaysTrue, EqualTo
 
@@ -40,6 +41,9 @@ def answer(request):
     rows = table.scan(EqualTo(request["column"], request["value"]) if "column" in request else AlwaysTrue()).to_arrow()
     if request["action"] == "time":
         return {"seconds": time.perf_counter() - start}
+    if request["action"] == "export":
+        pyarrow.parquet.write_table(rows, request["value"])
+        return {}
     if request["action"] == "rewrite":
         table.overwrite(rows.take(list(reversed(range(len(rows))))))
         return {}

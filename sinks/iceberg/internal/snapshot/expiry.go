@@ -28,6 +28,9 @@ func Expiry(t *catalog.Table, options Options) (updates []table.Update) {
 	for _, ref := range t.Refs() {
 		named[ref.SnapshotID] = true
 	}
+	if undone := undoneChange(t); undone != nil {
+		named[undone.SnapshotID] = true
+	}
 	snapshots := t.Snapshots()
 	slices.SortFunc(snapshots, func(a, b table.Snapshot) int { return cmp.Compare(b.SequenceNumber, a.SequenceNumber) })
 	for newer, s := range snapshots {

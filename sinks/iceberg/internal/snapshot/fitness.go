@@ -45,17 +45,33 @@ func summaryOf(s *table.Snapshot) iceberg.Properties {
 	return s.Summary.Properties
 }
 
+func isCurrent(t *catalog.Table) bool {
+	last, _ := markIn(t.Properties())
+	return heldMark(t) >= last
+}
+
+// undoneChange returns the snapshot of the sink's last change, if that was rolled back and has not expired.
+func undoneChange(t *catalog.Table) *table.Snapshot {
+	if isCurrent(t) {
+		return nil
+	}
+	last, _ := markIn(t.Properties())
+	for _, s := range t.Snapshots() {
+		if mark, _ := markIn(summaryOf(&s)); mark == last && s.SequenceNumber == last {
+			return &s
+		}
+	}
+	return nil
+}
+
 // CheckCurrent returns a *sinks.BlockedError if a table lacks rows that its offsets count as written.
 func CheckCurrent(t *catalog.Table) error {
-	last, _ := markIn(t.Properties())
-	if heldMark(t) >= last {
+	if isCurrent(t) {
 		return nil
 	}
 	remedy := "rebuild the table"
-	for _, s := range t.Snapshots() {
-		if mark, _ := markIn(summaryOf(&s)); mark == last && s.SequenceNumber == last {
-			remedy = fmt.Sprintf("make snapshot %d current again, or %s", s.SnapshotID, remedy)
-		}
+	if undone := undoneChange(t); undone != nil {
+		remedy = fmt.Sprintf("make snapshot %d current again, or %s", undone.SnapshotID, remedy)
 	}
 	return &sinks.BlockedError{Reason: fmt.Sprintf("%s lacks driftgate's last commit, as after a rollback: %s", t.Name, remedy)}
 }
