@@ -91,6 +91,16 @@ JAVA
   jar cf "$1/pool-alias.jar" -C "$work/classes" .
 }
 
+# The sink asks a class for Kafka's version, which Kafka has since moved. A worker must have the folder kafka on its own class path.
+jars_with_version() {
+  jars "$@"
+  cat >"$work/AppInfoParser.java" <<JAVA
+package org.apache.kafka.common.utils;
+public class AppInfoParser { public static String getVersion() { return "$kafka"; } }
+JAVA
+  javac -d "$1/kafka" "$work/AppInfoParser.java"
+}
+
 conda_package() {
   micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
 }
@@ -113,7 +123,7 @@ if [ "${1:-}" = peers ]; then
   part plugins/jdbc-sink jars_with_pool $connect_groups,com.fasterxml.jackson \
     io.debezium:debezium-connector-jdbc:$jdbc_sink:org.hibernate.orm:hibernate-agroal \
     org.hibernate.orm:hibernate-c3p0:$hibernate
-  part plugins/iceberg-sink jars $connect_groups org.apache.iceberg:iceberg-{kafka-connect,parquet,orc}:$iceberg \
+  part plugins/iceberg-sink jars_with_version $connect_groups org.apache.iceberg:iceberg-{kafka-connect,parquet,orc}:$iceberg \
     org.xerial:sqlite-jdbc:3.50.3.0 org.apache.hadoop:hadoop-client-{api,runtime}:3.4.3
   "$(dirname "$0")/python-env.sh" "$root/reladiff" reladiff==0.6.0 psycopg2-binary
 fi

@@ -47,8 +47,9 @@ func (s *site) newLake(b *testing.B) (l lake, drop func()) {
 }
 
 // awaitTable returns when the destination appears, which is when the clock starts.
-func (l lake) awaitTable() time.Time {
+func (l lake) awaitTable(meanwhile func()) time.Time {
 	return await(l.b, "a table", 5*time.Millisecond, func() bool {
+		meanwhile()
 		table, err := l.Describe(l.b.Context(), benchTable)
 		return table != nil && err == nil
 	})
@@ -92,7 +93,7 @@ func (s *site) intoIceberg(b *testing.B, w *workload) *catchUp {
 	l, drop := s.newLake(b)
 	defer drop()
 	pipeline, stop := l.run(s, w, "")
-	c := &catchUp{events: w.events, tenths: []time.Time{l.awaitTable()}}
+	c := &catchUp{events: w.events, tenths: []time.Time{l.awaitTable(func() {})}}
 	await(b, "the last row", 20*time.Millisecond, func() bool { return c.note(l.written(pipeline), time.Now()) })
 	c.peak = stop()
 	l.verify(w)
@@ -155,7 +156,8 @@ func (s *site) apacheSink(b *testing.B, w *workload) (rate, peak float64) {
 	l, drop := s.newLake(b)
 	defer drop()
 	require.NoError(b, os.Mkdir(l.folder, 0o700))
-	connect, err := stack.StartConnect(s.kafka.Brokers(), stack.ConnectOptions{Plugins: []stack.Plugin{stack.Apicurio, stack.IcebergSink}, JVM: []string{"-Xmx2g"}})
+	connect, err := stack.StartConnect(s.kafka.Brokers(), stack.ConnectOptions{Plugins: []stack.Plugin{stack.Apicurio, stack.IcebergSink},
+		JVM: []string{"-Xmx2g", "-Xbootclasspath/a:" + filepath.Join(stack.Folder(b, "plugins/iceberg-sink"), "kafka")}})
 	require.NoError(b, err)
 	defer connect.Close()
 	name := s.name("peer")
@@ -172,9 +174,10 @@ func (s *site) apacheSink(b *testing.B, w *workload) (rate, peak float64) {
 	maps.Copy(settings, s.registry.ConverterSettings())
 	registered := make(chan error, 1)
 	go func() { registered <- connect.Register(b.Context(), name, settings) }()
-	began := l.awaitTable()
-	require.NoError(b, <-registered, connect.Log())
+	began := l.awaitTable(func() { require.NotContains(b, connect.Log(), "unrecoverable") })
+	require.NoError(b, <-registered)
 	ended := await(b, "the peer's last row", 100*time.Millisecond, func() bool {
+		require.NotContains(b, connect.Log(), "unrecoverable")
 		rows, _ := l.Sink.(sinks.RowCounter).CountRows(b.Context(), benchTable, 0) // The catalog may be locked.
 		return rows == int64(w.events)
 	})

@@ -13,7 +13,7 @@ import (
 
 func init() {
 	drivers["iceberg"] = driver{
-		batchBytes: 24 << 20,
+		batchBytes: 16 << 20,
 		dialect:    iceberg.Dialect(),
 		open: func(ctx context.Context, s config.Sink) (sinks.Sink, error) {
 			properties := map[string]string{}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/iceberg/internal/alter"
@@ -70,6 +71,8 @@ type sink struct {
 	catalog catalog.Catalog
 	ledger  *ledger.Ledger
 	tables  *tables
+	// turns bounds the data files that are being written, as each takes memory.
+	turns *semaphore.Weighted
 	// properties are those of a new table.
 	properties iceberg.Properties
 }
@@ -80,7 +83,7 @@ func newSink(opened catalog.Catalog, c Config) *sink {
 		Upkeep: snapshot.Options{Maintain: !c.NoMaintenance, KeepSnapshots: cmp.Or(c.KeepSnapshots, 100)},
 	}
 	return &sink{
-		catalog: opened, ledger: l, tables: newTables(l, upkeep.NewCrew(l, cmp.Or(c.Logger, slog.Default()))),
+		catalog: opened, ledger: l, turns: semaphore.NewWeighted(8), tables: newTables(l, upkeep.NewCrew(l, cmp.Or(c.Logger, slog.Default()))),
 		properties: iceberg.Properties{table.PropertyFormatVersion: strconv.Itoa(cmp.Or(c.FormatVersion, 2)), table.MetadataDeleteAfterCommitEnabledKey: "true"},
 	}
 }

@@ -82,7 +82,10 @@ func (t *tx) edit(ctx context.Context, name sinks.Name, work func(edit.Editor) e
 	}
 	e, err := t.editor(ctx, name)
 	if err == nil {
-		err = work(e)
+		if err = t.sink.turns.Acquire(ctx, 1); err == nil {
+			defer t.sink.turns.Release(1)
+			err = work(e)
+		}
 	}
 	t.err = err
 	return err

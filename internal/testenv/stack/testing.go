@@ -66,9 +66,15 @@ func NewRegistry(tb testing.TB) *Registry {
 // Program returns the path of one that an installed part has.
 func Program(tb testing.TB, part, name string) string {
 	tb.Helper()
+	return filepath.Join(Folder(tb, part), "bin", name)
+}
+
+// Folder returns the path of an installed part.
+func Folder(tb testing.TB, part string) string {
+	tb.Helper()
 	folder, err := installed(part)
-	requireInstalled(tb, name, err)
-	return filepath.Join(folder, "bin", name)
+	requireInstalled(tb, part, err)
+	return folder
 }
 
 func requireInstalled(tb testing.TB, service string, err error) {

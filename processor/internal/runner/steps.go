@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/internal/decide"
 	"github.com/driftgate/driftgate/processor/internal/executor"
+	"github.com/driftgate/driftgate/sinks"
 )
 
 // reacquiredWithin exceeds a source's backoff. A table that moves between two attempts goes with no word to the gate.
@@ -123,8 +124,8 @@ func (r *Runner) recover() event {
 	if err := r.table.Recover(ctx); err != nil {
 		return r.fail(ctx, &r.flow, err)
 	}
-	// With a message in hand, only its commit shows that the outage is over.
-	if r.delivery == nil || r.delivery.over {
+	// With a message in hand, only its commit shows that the outage is over. Of a table that took no writes, only a probe does.
+	if _, blocked := errors.AsType[*sinks.BlockedError](r.flow.outage); !blocked && (r.delivery == nil || r.delivery.over) {
 		r.flow.succeed()
 	}
 	return claimed

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -30,11 +31,13 @@ type batchReader[T any] interface {
 }
 
 func decoding[T any](from batchReader[T], convert func(T) schemas.Value) decoder {
-	values, levels := make([]T, runRows), make([]int16, runRows)
+	var values []T
+	var levels []int16
 	required := from.Descriptor().MaxDefinitionLevel() == 0
 	return decoder{from.Skip, func(rows []schemas.Value, at, width int) error {
 		count := len(rows) / width
-		clear(values[:count]) // or the library could decode into the bytes of earlier values
+		values, levels = slices.Grow(values[:0], count)[:count], slices.Grow(levels[:0], count)[:count]
+		clear(values) // or the library could decode into the bytes of earlier values
 		read, _, err := from.ReadBatch(int64(count), values, levels, nil)
 		if err = cmp.Or(err, from.Err()); err != nil || read < int64(count) {
 			return cmp.Or(err, errors.New("a column ends too soon"))

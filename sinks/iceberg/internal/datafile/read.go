@@ -34,8 +34,12 @@ func Read(ctx context.Context, files iceio.IO, path string, fields []iceberg.Nes
 		return err
 	}
 	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled, properties.BufferSize = wanted.GetCardinality() <= fewRows, pageBytes/4
+	properties.BufferedStreamEnabled = wanted.GetCardinality() <= fewRows && info.Size() > int64(len(fields))*pageBytes
 	opened, err := file.NewParquetReader(in, file.WithReadProps(properties))
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)

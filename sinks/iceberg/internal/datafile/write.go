@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -18,11 +19,12 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// The sizes count bytes before compression. Pages are small, since a kept value is fetched with its page.
+// The sizes count bytes before compression. Pages are small, since a kept value is fetched with its page,
+// and since zstd needs no window for one under 64 KiB.
 const (
 	runRows       = 1024
 	runBytes      = 1 << 20
-	pageBytes     = 256 << 10
+	pageBytes     = 56 << 10
 	rowGroupBytes = 32 << 20
 	// longValue is the most that Parquet's statistics may hold.
 	longValue = 4096
@@ -60,9 +62,12 @@ func (c *counter) Write(p []byte) (int, error) {
 	return c.Writer.Write(p)
 }
 
+// runs has empty ones, to be used again.
+var runs = sync.Pool{New: func() any { return new([]schemas.Value) }}
+
 // NewWriter takes over out.
 func NewWriter(out io.WriteCloser, target Target) *Writer {
-	return &Writer{target: target, out: out, counter: counter{Writer: out}, fields: target.Schema.Fields(), long: make([]bool, target.Schema.NumFields())}
+	return &Writer{target: target, out: out, counter: counter{Writer: out}, fields: target.Schema.Fields(), long: make([]bool, target.Schema.NumFields()), run: *runs.Get().(*[]schemas.Value)}
 }
 
 // Add takes a value for each field. One that is not Present is NULL, and a *sinks.DataError if its field is required.
@@ -134,7 +139,7 @@ func (w *Writer) eachColumn(work func(int, file.ColumnChunkWriter) error) error 
 func (w *Writer) start() error {
 	properties := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDataPageSize(pageBytes), parquet.WithDictionaryPageSizeLimit(pageBytes), parquet.WithPageIndexEnabled(true),
+		parquet.WithDataPageSize(pageBytes), parquet.WithBatchSize(128), parquet.WithDictionaryPageSizeLimit(4 * pageBytes), parquet.WithPageIndexEnabled(true),
 	}
 	nodes := make(schema.FieldList, len(w.fields))
 	for i, f := range w.fields {
@@ -175,6 +180,8 @@ func (w *Writer) Close() (described iceberg.DataFile, err error) {
 	if len(w.run) > 0 {
 		err = w.encodeRun()
 	}
+	clear(w.run[:cap(w.run)])
+	runs.Put(new(w.run[:0]))
 	if err == nil && w.group != nil {
 		err = w.endGroup()
 	}

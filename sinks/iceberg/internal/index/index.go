@@ -85,17 +85,23 @@ func (x *Index) follow(base *snapshot.Contents) {
 		return false
 	})
 	if used := int64(x.digests.len()); used > min(8*held+slack, math.MaxUint32/2+held) {
-		x.digests.close()
-		x.slots, x.digests, x.segments = slots{}, digestLog{}, nil
+		x.clear()
 	}
 	x.list = base.List
 }
 
+// clear has the next Sync read every file.
+func (x *Index) clear() {
+	x.digests.close()
+	x.slots.clear()
+	x.digests, x.segments = digestLog{}, nil
+}
+
 // Add takes in a file that a draft has just written, with the digest of each of its rows.
-func (x *Index) Add(f *snapshot.File, digests []Digest) error {
+func (x *Index) Add(f *snapshot.File, digestAt func(position uint32) Digest) error {
 	return x.add(f, func(visit func(uint32, Digest) error) error {
-		for position, digest := range digests {
-			if err := visit(uint32(position), digest); err != nil {
+		for position := range f.Rows {
+			if err := visit(position, digestAt(position)); err != nil {
 				return err
 			}
 		}
@@ -113,8 +119,8 @@ func (x *Index) add(f *snapshot.File, keys func(visit func(position uint32, dige
 	err := keys(func(position uint32, digest Digest) error {
 		if digest == last && s.first+position == x.digests.len() {
 			s.repeats.Add(position)
-		} else {
-			x.slots.insert(digest, s.first+position, x.isLive)
+		} else if err := x.slots.insert(digest, s.first+position, x.isLive); err != nil {
+			return err
 		}
 		last = digest
 		return x.digests.put(s.first+position, digest)
@@ -123,8 +129,7 @@ func (x *Index) add(f *snapshot.File, keys func(visit func(position uint32, dige
 		err = x.digests.pad(s.first + f.Rows)
 	}
 	if err != nil { // Slots may name ordinals that the log lacks.
-		x.digests.close()
-		x.slots, x.digests, x.segments = slots{}, digestLog{}, nil
+		x.clear()
 	}
 	return err
 }

@@ -8,6 +8,8 @@ type slots [64]shard
 type shard struct {
 	slots []uint64
 	used  int
+	// block keeps the slots valid.
+	block *block
 }
 
 func (s *slots) of(d Digest) (*shard, uint32) { return &s[d.Lo%uint64(len(s))], uint32(d.Hi) }
@@ -23,24 +25,41 @@ func (s *shard) next(i int) int {
 }
 
 // insert makes room by dropping the ordinals that are not live, and by growing if that is not enough.
-func (s *slots) insert(d Digest, ordinal uint32, isLive func(uint32) bool) {
+func (s *slots) insert(d Digest, ordinal uint32, isLive func(uint32) bool) error {
 	shard, tag := s.of(d)
 	if 100*shard.used >= 85*len(shard.slots) {
-		shard.refill(isLive)
+		if err := shard.refill(isLive); err != nil {
+			return err
+		}
 	}
 	shard.place(uint64(tag)<<32 | uint64(ordinal+1))
+	return nil
 }
 
-func (s *shard) refill(isLive func(uint32) bool) {
+// refill leaves a shard unusable if it fails.
+func (s *shard) refill(isLive func(uint32) bool) error {
 	live := s.slots[:0]
 	for _, slot := range s.slots {
 		if slot != 0 && isLive(uint32(slot)-1) {
 			live = append(live, slot)
 		}
 	}
-	*s = shard{slots: make([]uint64, 16+len(live)*5/3)}
+	next, err := newBlock(16 + len(live)*8/5)
+	if err != nil {
+		return err
+	}
+	defer s.block.free()
+	*s = shard{slots: next.slots, block: next}
 	for _, slot := range live {
 		s.place(slot)
+	}
+	return nil
+}
+
+func (s *slots) clear() {
+	for i := range s {
+		s[i].block.free()
+		s[i] = shard{}
 	}
 }
 

@@ -115,7 +115,7 @@ func TargetSize(t *catalog.Table) int64 {
 }
 
 // Append adds the rows that produce gives, in their order, as new files. Each row has a value for each
-// field of the schema, whose bytes must last until Append returns.
+// field of the schema, whose bytes must last until Append returns. Until produce returns, another goroutine may read and delete rows.
 func (d *Draft) Append(produce func(add func(row []schemas.Value) error) error) (added []*File, err error) {
 	var w *datafile.Writer
 	finish := func() error {

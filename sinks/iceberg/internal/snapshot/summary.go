@@ -73,3 +73,8 @@ func sameTotals(t *catalog.Table) *table.Summary {
 	}
 	return summary
 }
+
+// AddedRows counts those of a table's current snapshot.
+func AddedRows(t *catalog.Table) int {
+	return summaryOf(t.CurrentSnapshot()).GetInt("added-records", 0)
+}

@@ -16,10 +16,12 @@ type standard struct {
 }
 
 var (
+	// A backlog comes first.
+	catchingUp = standard{merge: 64, deleted: 0.6}
 	// While rows flow, each is rewritten only a few times.
 	flowing = standard{merge: 8, deleted: 0.25}
 	// A table at rest is left about as quick to read as one that was written at once.
-	resting = standard{merge: 2, deleted: 0.01}
+	resting = standard{merge: 2, deleted: 0.001}
 )
 
 // tinyFile is the size below which files count as alike.

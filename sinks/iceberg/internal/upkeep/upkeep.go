@@ -23,8 +23,10 @@ const (
 	// grace is the time between sweeps, and so the least that a file outlives its last snapshot.
 	grace = 30 * time.Minute
 	// A table at rest is tidied after so many commits, or after that long.
-	restAfterCommits = 16
+	restAfterCommits = 64
 	restAfter        = time.Hour
+	// backlogRows is the size of a commit that shows a backlog.
+	backlogRows = 10_000
 	// pause follows a failure.
 	pause = time.Minute
 )
@@ -155,6 +157,8 @@ func (k *Keeper) compactJob(lease sinks.Lease, t *catalog.Table, options snapsho
 	by := flowing
 	if atRest && (t.LastSequenceNumber()-k.tidy.sequence >= restAfterCommits || time.Since(k.tidy.at) >= restAfter) {
 		by = resting
+	} else if !atRest && snapshot.AddedRows(t) >= backlogRows {
+		by = catchingUp
 	}
 	c := &compaction{draft: draft, sources: by.choose(draft.Base.Files, snapshot.TargetSize(t))}
 	if len(c.sources) == 0 {
