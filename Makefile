@@ -2,6 +2,7 @@ GOTESTSUM     := go run gotest.tools/gotestsum@v1.13.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 # The cloud sinks' clients and Iceberg's libraries are most of what is compiled and linked. Their own packages are tested all the same.
 LEAN := -tags nobigquery,nosnowflake,noiceberg
+WITH_ICEBERG := -tags nobigquery,nosnowflake,stack
 DEMO := nobigquery,nosnowflake,noiceberg,nopostgres,noaws
 # The scenarios that take longest. `make test-long` runs them, so that `make test` stays quick.
 LONG := /e2e/(check|limits|policy|source|spine|tables)$$
@@ -9,7 +10,7 @@ LONG := /e2e/(check|limits|policy|source|spine|tables)$$
 BY_PACKAGE := $(GOTESTSUM) --format pkgname -- -vet=off
 BY_TEST    := $(GOTESTSUM) --format testname -- -vet=off
 
-.PHONY: build demo test test-long test-race test-stack test-warehouses test-release test-compat chaos bench lint dist
+.PHONY: build demo test test-long test-race test-stack test-iceberg test-warehouses test-release test-compat chaos bench lint dist
 
 build: ## bin/driftgate
 	go build -o bin/driftgate ./cmd/driftgate
@@ -20,14 +21,14 @@ demo: ## the whole story, with nothing else to install; it builds only what that
 
 test: ## the quick tests, which need no Java or Python; it ends by listing those that lacked a service
 	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 $$(go list $(LEAN) ./... | grep -Ev '$(LONG)')
-	@echo "Left out: the long scenarios (make test-long), the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
+	@echo "Left out: the long scenarios (make test-long), the race detector (make test-race), real Kafka and Debezium (make test-stack, chaos), Iceberg with other engines (make test-iceberg), the emulators (make test-warehouses), installing (make test-release), upgrading (make test-compat)."
 
 test-long: ## the long scenarios, which need no more than the quick tests
 	$(BY_PACKAGE) $(LEAN) -timeout 15m -p 3 -parallel 4 $$(go list $(LEAN) ./... | grep -E '$(LONG)')
 
 test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
 	$(BY_PACKAGE) $(LEAN) -race -short -timeout 15m -parallel 4 \
-		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
+		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/iceberg ./sinks/internal/... \
 		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL and MariaDB
@@ -35,6 +36,12 @@ test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL 
 	$(BY_TEST) -count 1 -timeout 15m -p 1 -tags stack ./internal/stacktest
 	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic|Workflow"
 	scripts/with-postgres-18.sh $(BY_PACKAGE) -count 1 $(LEAN) -parallel 4 ./sinks/postgres ./internal/e2e/source ./internal/e2e/check -run "Suite|View|EveryType|Doctor|CannotShow"
+
+# The second line runs the scenarios of the other sinks, except those that need SQL in the warehouse.
+test-iceberg: ## Iceberg's REST catalog and MinIO, with PyIceberg and Iceberg's Java library as the readers
+	scripts/install-stack.sh
+	$(BY_TEST) -count 1 -timeout 15m $(WITH_ICEBERG) ./sinks/iceberg ./internal/e2e/lake -run "OtherEngines|Lake"
+	DRIFTGATE_TEST_SINK=iceberg $(BY_PACKAGE) -count 1 -timeout 15m $(WITH_ICEBERG) -parallel 4 ./internal/e2e/tables ./internal/e2e/types ./internal/e2e/routine ./internal/e2e/policy
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh

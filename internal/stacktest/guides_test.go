@@ -59,6 +59,8 @@ func TestGuides(t *testing.T) {
 	sh.follow("on-call.md")
 	sh.follow("migrations.md")
 	sh.follow("private-data.md")
+	sh.expect("PATH="+filepath.Dir(stack.Program(t, "pyiceberg", "python"))+":$PATH", "")
+	sh.follow("iceberg.md")
 }
 
 // checkModel takes the guide's model through all that writes rows out of the source's order.

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-var buildProgram = sync.OnceValues(func() (string, error) { return binary.Build(programDir) })
+var buildProgram = sync.OnceValues(func() (string, error) { return binary.BuildWithIceberg(programDir) })
 
 func readFile(t *testing.T, path ...string) string {
 	t.Helper()

@@ -59,7 +59,7 @@ func (s *shell) run(command string) (output string, code int) {
 }
 
 // looks matches the commands that change nothing, which a reader would repeat until the change has arrived.
-var looks = regexp.MustCompile(`^(driftgate (-c \S+ )?(monitor|query|events|doctor|pipeline show)|psql -At|sort )`)
+var looks = regexp.MustCompile(`^(driftgate (-c \S+ )?(monitor|query|events|doctor|pipeline show)|psql -At|sort |python read)`)
 
 // expect requires a command's output, in which "…" stands for any text. Spacing does not count.
 func (s *shell) expect(command, want string) {

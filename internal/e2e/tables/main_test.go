@@ -55,7 +55,7 @@ func inEachOrder(t *testing.T, name string, settings []string, test func(*run)) 
 func inOrders(t *testing.T, orders []waves, name string, settings []string, test func(*run)) {
 	t.Parallel()
 	for i, w := range orders {
-		for j, sink := range []rig.Sink{rig.Postgres, rig.DuckDB} {
+		for j, sink := range rig.Sinks() {
 			if i == 0 || *everyOrder || i <= 2 && i%2 == j {
 				t.Run(fmt.Sprint(sink, w), func(t *testing.T) {
 					t.Parallel()

@@ -69,14 +69,18 @@ type Rig struct {
 	started int
 }
 
-// EachSink runs a test, in parallel with others, once on each SQL warehouse. With DRIFTGATE_TEST_SINK=iceberg it runs on Iceberg instead.
+// Sinks lists the SQL warehouses or, with DRIFTGATE_TEST_SINK=iceberg, Iceberg alone.
+func Sinks() []Sink {
+	if os.Getenv("DRIFTGATE_TEST_SINK") == string(Iceberg) {
+		return []Sink{Iceberg}
+	}
+	return []Sink{Postgres, DuckDB}
+}
+
+// EachSink runs a test, in parallel with others, once on each of the Sinks.
 func EachSink(t *testing.T, test func(t *testing.T, r *Rig)) {
 	t.Parallel()
-	all := []Sink{DuckDB, Postgres}
-	if os.Getenv("DRIFTGATE_TEST_SINK") == string(Iceberg) {
-		all = []Sink{Iceberg}
-	}
-	for _, sink := range all {
+	for _, sink := range Sinks() {
 		t.Run(string(sink), func(t *testing.T) {
 			t.Parallel()
 			test(t, New(t, sink))
@@ -86,6 +90,9 @@ func EachSink(t *testing.T, test func(t *testing.T, r *Rig)) {
 
 // New returns a site with the default policy and no member running.
 func New(tb testing.TB, sink Sink) *Rig {
+	if sink != Iceberg && slices.Contains(Sinks(), Iceberg) {
+		tb.Skip("this run is for Iceberg")
+	}
 	r := &Rig{T: tb, Sink: sink, Dir: tb.TempDir(), Registry: srfake.New()}
 	tb.Cleanup(r.Registry.Close)
 	if !clients.HasSink(string(sink)) {
