@@ -113,13 +113,15 @@ func (v *validator) sink(at []string, s Sink) {
 		v.check(s.Passphrase == "" || slices.Contains(given, "private_key"), under(at, "passphrase"), "a passphrase goes with a private_key")
 	case s.Type == "iceberg" && slices.Contains(given, "path"):
 		kind.required, kind.optional, subject = []string{"path"}, icebergTableKeys, "an iceberg sink with a path"
-		v.check(!strings.Contains(s.Path, ":/"), under(at, "path"), "a path is a folder on this machine; tables in S3 need a REST catalog, given as catalog")
+		v.check(!strings.Contains(s.Path, ":/"), under(at, "path"), "a path is a folder on this machine, with no file:// before it; tables in S3 need a REST catalog, given as catalog")
 	case s.Type == "iceberg" && !slices.Contains(given, "catalog"):
 		v.check(false, at, "an iceberg sink needs a path, for local files, or the URL of a REST catalog, as catalog")
 		return
 	case s.Type == "iceberg":
 		if subject = "an iceberg sink"; s.Catalog != "" {
 			v.url(under(at, "catalog"), s.Catalog)
+			v.check(!strings.ContainsAny(s.Catalog, "?@"), under(at, "catalog"), "the URL takes no query and no login; use warehouse, token and properties")
+			v.check(!strings.HasSuffix(strings.TrimRight(s.Catalog, "/"), "/v1"), under(at, "catalog"), "leave /v1 out of the URL, as each request adds it")
 		}
 	case s.Type == "bigquery" && s.Endpoint != "":
 		v.url(under(at, "endpoint"), s.Endpoint)

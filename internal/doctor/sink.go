@@ -71,7 +71,7 @@ func (d *doctor) probe(ctx context.Context, sink prober, tables []sinks.Name) {
 		var refusal *sinks.BlockedError
 		switch err := sink.CheckWritable(ctx, name); {
 		case errors.As(err, &refusal):
-			d.add(Error, "sink", refusal.Reason, "until then, that table is not written")
+			d.add(Error, "sink", name.String()+" takes no writes", refusal.Reason)
 		case err != nil && ctx.Err() != nil:
 			d.add(Warning, "sink", "there was no time to try "+name.String()+" and the tables after it", "if the catalog or its store is slow, find out why")
 			return

@@ -159,7 +159,7 @@ func destination(sink config.Sink) string {
 		return sink.Type + ":" + name
 	}
 	// With a second @ or a slash in it, a password could pass for the host.
-	dsn := string(sink.DSN)
+	dsn := cmp.Or(string(sink.DSN), sink.Catalog)
 	if u, err := url.Parse(dsn); err == nil && u.Host != "" && (u.User != nil) == strings.Contains(dsn, "@") && strings.Count(dsn, "@") < 2 {
 		return sink.Type + ":" + u.Host + u.Path
 	}

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ var errKilled = errors.New("killed")
 func (o *owner) interrupted(step int, interrupt func() error) *owner {
 	var steps atomic.Int64
 	c := o.config
-	c.Logger, c.NoMaintenance = slog.New(slog.DiscardHandler), true
+	c.Logger = slog.New(slog.DiscardHandler)
 	s := newSink(stepped{o.sink.catalog, o.Context(), func() error {
 		if steps.Add(1) != int64(step) {
 			return nil
@@ -199,4 +200,114 @@ func TestDestinationThatComesBackKeepsItsProgress(t *testing.T) {
 
 	require.NoError(t, o.sink.catalog.Rename(t.Context(), away, o.main))
 	require.Equal(t, o.commits(), o.successor().commits())
+}
+
+// decideOnly kills an owner just after its commit is decided.
+func (o *owner) decideOnly(commit func(*owner) error) {
+	for step := 1; ; step++ {
+		require.ErrorIs(o, commit(o.interrupted(step, func() error { return errKilled })), errKilled)
+		stored, err := o.sink.Checkpoints(o.Context(), o.stored.Pipeline)
+		require.NoError(o, err)
+		if string(stored[0].Progress) != string(o.stored.Progress) {
+			return
+		}
+	}
+}
+
+func TestClaimsThatAreKilledLeaveTheCommitToTheNext(t *testing.T) {
+	for _, op := range operations {
+		t.Run(op.name, func(t *testing.T) {
+			o := local(t, Config{KeepSnapshots: 2}).newOwner(t)
+			o.decideOnly(op.prepare(o))
+			for step, killed := 1, true; killed; step++ {
+				for range 3 {
+					_, err := o.interrupted(step, func() error { return errKilled }).sink.Claim(t.Context(), o.stored.TableID, 0)
+					killed = killed && err != nil
+				}
+			}
+			next := o.successor()
+			require.Equal(t, op.after, next.everything())
+			require.NoError(t, withChildAndNote(next)(next))
+		})
+	}
+}
+
+func TestForgetFinishesTheLastCommit(t *testing.T) {
+	o := local(t, Config{}).newOwner(t)
+	o.fill()
+	o.decideOnly(withChildAndNote(o))
+	require.NoError(t, o.sink.Forget(t.Context(), o.stored.TableID))
+	require.Equal(t, []string{"1|y", "1|z", "3|x"}, o.rows(o.child))
+}
+
+func (o *owner) drop(name sinks.Name) {
+	require.NoError(o, o.sink.catalog.Drop(o.Context(), o.load(name)))
+}
+
+func TestPlanOutlivesTheLossOfTheHome(t *testing.T) {
+	o := local(t, Config{}).newOwner(t)
+	for range 4 {
+		require.NoError(t, withChildAndNote(o)(o))
+	}
+	o.drop(o.main)
+	o.claim()
+	other := sinks.Name{Schema: o.main.Schema, Table: "other"}
+	creations := []sinks.Step{{Kind: sinks.CreateTable, Table: o.main, Columns: usual}, {Kind: sinks.CreateTable, Table: other, Columns: usual}}
+	o.decideOnly(func(o *owner) error { return o.alter(creations...) })
+	for step := 1; o.load(o.main) == nil; step++ {
+		_, err := o.interrupted(step, func() error { return errKilled }).sink.Claim(t.Context(), o.stored.TableID, 0)
+		require.ErrorIs(t, err, errKilled)
+	}
+	o.claim()
+	require.NotNil(t, o.load(other))
+
+	main, child := o.batch(o.main, sinks.Upsert, "5|e"), o.batch(o.child, sinks.Append, "1|-", "5|e")
+	o.decideOnly(func(o *owner) error { return o.transact(nil, main, child) })
+	require.Equal(t, []string{"5|e"}, o.successor().rows(o.child), "the child's stamp is ahead of the book's serial")
+}
+
+// choosy refuses to create a table.
+type choosy struct {
+	catalog.Catalog
+	refused string
+}
+
+func (c choosy) Create(ctx context.Context, name sinks.Name, schema *iceberg.Schema, properties iceberg.Properties) error {
+	if name.Table == c.refused {
+		return catalog.ErrRefused
+	}
+	return c.Catalog.Create(ctx, name, schema, properties)
+}
+
+func TestRefusedCreationLeavesTheTableClaimable(t *testing.T) {
+	o := local(t, Config{}).newOwner(t)
+	o = o.with(newSink(choosy{o.sink.catalog, "Bad"}, o.config))
+	create := sinks.Step{Kind: sinks.CreateTable, Table: sinks.Name{Schema: o.main.Schema, Table: "Bad"}, Columns: usual}
+	require.ErrorContains(t, o.alter(sinks.Step{Kind: sinks.AddColumn, Table: o.main, Column: sinks.Column{Name: "extra", Type: text}}, create), "Bad cannot be created")
+	o.claim()
+	before := o.commits()
+	require.ErrorAs(t, o.alter(create), new(*sinks.BlockedError))
+	o.claim()
+	require.Equal(t, before, o.commits())
+}
+
+func TestOnlyOneOfTwoRivalsGetsANewDestination(t *testing.T) {
+	for step, reached := 1, true; reached; step++ {
+		a := local(t, Config{}).newOwner(t)
+		a.main.Table = "wanted"
+		b := a.with(a.sink)
+		b.stored.Table = "rival"
+		b.claim()
+		create := sinks.Step{Kind: sinks.CreateTable, Table: a.main, Columns: usual}
+		var errB error
+		reached = false
+		errA := a.interrupted(step, func() error {
+			reached, errB = true, b.alter(create)
+			return nil
+		}).alter(create)
+		if reached {
+			require.ErrorAs(t, cmp.Or(errA, errB), new(*sinks.BlockedError), "step %d", step)
+			require.True(t, errA == nil || errB == nil, "step %d", step)
+		}
+	}
 }

@@ -107,17 +107,9 @@ func (s shared) testOvertaken(t *testing.T) {
 // testRewrittenWhileUnfinished compacts a child table that a killed member has yet to commit to.
 func (s shared) testRewrittenWhileUnfinished(t *testing.T) {
 	for _, expired := range []bool{false, true} {
-		var o *owner
-		for step, decided := 1, false; !decided; step++ {
-			if o == nil {
-				o = s.newOwner(t)
-				o.fill()
-			}
-			require.ErrorIs(t, withChildAndNote(o)(o.interrupted(step, func() error { return errKilled })), errKilled)
-			stored, err := o.sink.Checkpoints(t.Context(), o.stored.Pipeline)
-			require.NoError(t, err)
-			decided = string(stored[0].Progress) != string(o.stored.Progress)
-		}
+		o := s.newOwner(t)
+		o.fill()
+		o.decideOnly(withChildAndNote(o))
 		s.ask(t, stack.JavaIceberg(t), o.child, "rewrite")
 		if expired {
 			s.ask(t, stack.JavaIceberg(t), o.child, "expire")

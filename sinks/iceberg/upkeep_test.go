@@ -1,8 +1,11 @@
 package iceberg
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -185,4 +188,14 @@ func (m model) keep(count, keys int) (rows []string) {
 		rows = append(rows, fmt.Sprint(id, "|="))
 	}
 	return rows
+}
+
+func TestCopyOfTheFolderIsRefused(t *testing.T) {
+	o := local(t, Config{}).newOwner(t)
+	copied, linked := filepath.Join(t.TempDir(), "copy"), filepath.Join(t.TempDir(), "link")
+	require.NoError(t, errors.Join(os.CopyFS(copied, os.DirFS(o.config.Path)), os.Symlink(o.config.Path, linked)))
+	_, err := open(t, Config{Path: copied}).Claim(t.Context(), o.stored.TableID, 0)
+	require.ErrorContains(t, err, "is a copy of "+o.config.Path)
+	_, err = open(t, Config{Path: linked}).Claim(t.Context(), o.stored.TableID, 0)
+	require.NoError(t, err)
 }

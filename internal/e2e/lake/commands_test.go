@@ -3,9 +3,12 @@
 package lake
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/driftgate/driftgate/internal/debeziumsim"
 	"github.com/driftgate/driftgate/internal/status"
@@ -47,6 +50,23 @@ func testCommands(t *testing.T, s *site) {
 	stdout, stderr = s.Command(1, "doctor")
 	assert.Contains(t, stdout, "check that the store is up")
 	assert.NotContains(t, stdout+stderr+s.Log(), "a-wrong-secret")
+}
+
+// testImportedTable adopts one with types that the sink would not choose, and a file with no field ids.
+func testImportedTable(t *testing.T, s *site) {
+	s.Lake = nil
+	s.Configure()
+	catalog := s.Catalog()
+	catalog["warehouse"] = filepath.Join(s.Dir, "lake")
+	require.NoError(t, os.Mkdir(catalog["warehouse"], 0o700))
+	stack.PyIceberg(t).Ask(t, stack.Request{Action: "import", Catalog: catalog, Namespace: "public", Table: "imported", Value: filepath.Join(s.Dir, "rows.parquet")})
+
+	const tag = "f47ac10b-58cc-4372-a567-0e02b2c3d479"
+	w := s.Writer(rig.Table("imported", rig.Column("tag", debeziumsim.UUID)))
+	s.Send(0, w.Insert(row{2, tag}), w.Update(row{1, tag}))
+	s.Flows()
+	assert.Equal(t, []string{"id|tag|opens|memo", "1|" + tag + "|00:00:00|kept", "2|" + tag + "|NULL|NULL"}, s.Rows("public.imported"))
+	assert.Equal(t, []string{"UUID"}, s.Select("SELECT DISTINCT typeof(tag) FROM public.imported"))
 }
 
 func testRefusedTable(t *testing.T, s *site) {

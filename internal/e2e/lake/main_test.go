@@ -50,6 +50,7 @@ func TestLake(t *testing.T) {
 		{"Outages", testOutages},
 		{"UnknownOutcome", testUnknownOutcome},
 		{"KilledAndFrozen", testKilledAndFrozen},
+		{"ImportedTable", testImportedTable},
 		{"RefusedTable", testRefusedTable},
 		{"RolledBack", testRolledBack},
 		{"DroppedDestination", testDroppedDestination},

@@ -29,7 +29,7 @@ type Engine struct {
 	answers  *json.Decoder
 }
 
-// Request is one action on a table. Both engines read and rewrite. Only PyIceberg times a read and exports one, and
+// Request is one action on a table. Both engines read and rewrite. Only PyIceberg times a read, exports and imports, and
 // Engine.java has the other actions.
 type Request struct {
 	Action string `json:"action"`

@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/processor/control"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
+	"github.com/driftgate/driftgate/sinks"
 )
 
 // findForward lists how the shape differs from the newest accepted one, and from the destination.
@@ -199,7 +200,7 @@ func (j *judge) checkColumn(c *schemas.Column) {
 	case known && live.Type.Same(j.State.Slot(id).Stored):
 		return // whatever difference there is was decided on
 	}
-	stored := j.Dialect.Store(c.Type)
+	stored := j.storedIn(live, c.Type)
 	tooWide := j.Policy.Mode == policy.ModeStrict && !live.Type.Same(stored)
 	eitherBool := c.MaybeBool && (live.Type.Kind == schemas.Bool || live.Type.Kind == schemas.Int && c.Type.Kind == schemas.Bool)
 	if (tooWide || !live.Type.Holds(stored)) && !eitherBool {
@@ -208,6 +209,15 @@ func (j *judge) checkColumn(c *schemas.Column) {
 			Kind: schemas.TypeChange(live.Type, stored), Old: old, New: c, Detail: "the destination has " + live.Type.String(),
 		})
 	}
+}
+
+// storedIn returns the type that a column needs. One that was made by hand may be of the source's own kind, where the sink would have chosen text.
+func (j *judge) storedIn(live *sinks.Column, t schemas.Type) schemas.Type {
+	stored := j.Dialect.Store(t)
+	if live != nil && stored.Kind == schemas.Text && t.Kind != schemas.Text && !t.NaN && live.Type.Kind == t.Kind && live.Type.Holds(t) {
+		return live.Type
+	}
+	return stored
 }
 
 func (j *judge) hasTypeFinding(column string) bool {

@@ -229,7 +229,8 @@ func (j *judge) holdsDefault(c schemas.Column, vanished bool) bool {
 // fitType carries out the verdict on a column's type, and returns the slot that then takes its values.
 func (j *judge) fitType(c schemas.Column, id SlotID, entry *Entry) SlotID {
 	f := j.findingOf(schemas.TypeChanged, c.Name)
-	live, stored := j.column(c.Child, j.next.Slot(id).Name), j.Dialect.Store(c.Type)
+	live := j.column(c.Child, j.next.Slot(id).Name)
+	stored := j.storedIn(live, c.Type)
 	switch f.Action {
 	case policy.Ignore:
 		entry.Nulls = append(entry.Nulls, id)

@@ -34,8 +34,19 @@ def cells(column):
     return [cell(value) for value in column.to_pylist()]
 
 
+def import_file(opened, request):
+    """Makes a table of id, tag, opens and memo, from a file with no field ids and one row."""
+    rows = pa.table({"id": pa.array([1], pa.int32()), "tag": pa.array([bytes(16)], pa.uuid()), "opens": pa.array([0], pa.time64("us")), "memo": ["kept"]})
+    pyarrow.parquet.write_table(rows, request["value"])
+    opened.create_namespace_if_not_exists(request["namespace"])
+    opened.create_table((request["namespace"], request["table"]), rows.schema).add_files([request["value"]])
+    return {}
+
+
 def answer(request):
     opened = catalog(json.dumps(request["catalog"]))
+    if request["action"] == "import":
+        return import_file(opened, request)
     start = time.perf_counter()
     table = opened.load_table((request["namespace"], request["table"]))
     rows = table.scan(EqualTo(request["column"], request["value"]) if "column" in request else AlwaysTrue()).to_arrow()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/iceberg-go"
 
@@ -69,6 +70,8 @@ func (p *Planner) Plan(ctx context.Context, steps []sinks.Step) (plan ledger.Pla
 			plan.Creations = append(plan.Creations, ledger.Creation{Name: name, Schema: s.schema, Properties: p.Properties})
 		}
 	}
+	// A parent's name begins its children's, so it comes first.
+	slices.SortFunc(plan.Creations, func(a, b ledger.Creation) int { return cmp.Compare(a.Name.Table, b.Name.Table) })
 	return plan, nil
 }
 

@@ -22,16 +22,17 @@ func newSchema(columns []sinks.Column, key []string) *iceberg.Schema {
 
 // keyed makes a key's fields required, and the table's identifier. Iceberg has no identifier with a float in it.
 func keyed(fields []iceberg.NestedField, key []string) *iceberg.Schema {
+	hasFloat := slices.ContainsFunc(fields, func(f iceberg.NestedField) bool {
+		return slices.Contains(key, f.Name) && coltype.Of(f.Type).Kind == schemas.Float
+	})
 	var identifier []int
-	hasFloat := false
 	for i, f := range fields {
-		if slices.Contains(key, f.Name) {
-			fields[i].Required, identifier = true, append(identifier, f.ID)
-			hasFloat = hasFloat || coltype.Of(f.Type).Kind == schemas.Float
+		if !slices.Contains(key, f.Name) {
+			continue
 		}
-	}
-	if hasFloat {
-		identifier = nil
+		if fields[i].Required = !hasFloat; !hasFloat {
+			identifier = append(identifier, f.ID)
+		}
 	}
 	return iceberg.NewSchemaWithIdentifiers(0, identifier, fields...)
 }

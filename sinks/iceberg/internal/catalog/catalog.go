@@ -76,6 +76,9 @@ func (t *Table) Ancestry(yield func(*table.Snapshot) bool) {
 	}
 }
 
+// Collects reports whether a table lets its files be removed, which one that shares them with another does not.
+func (t *Table) Collects() bool { return t.Properties().GetBool(table.GCEnabledKey, true) }
+
 // DataFolder is where new data and delete files go.
 func (t *Table) DataFolder() string {
 	return cmp.Or(t.Properties()[table.WriteDataPathKey], t.Location()+"/data")

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -79,6 +79,8 @@ func (c *embedded) failed(err error) error {
 func (c *embedded) exists(ctx context.Context) (bool, error) {
 	if _, err := os.Stat(c.file()); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("the sink's path must be a folder that can be read: %w", err)
 	}
 	return true, c.prepare(ctx)
 }
@@ -111,6 +113,9 @@ func (c *embedded) Load(ctx context.Context, name sinks.Name) (*Table, error) {
 	if known != nil && known.MetadataFile == file {
 		return known, nil
 	}
+	if err := c.checkPlace(file); err != nil {
+		return nil, err
+	}
 	stored, err := localFiles{}.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", name, err)
@@ -122,6 +127,23 @@ func (c *embedded) Load(ctx context.Context, name sinks.Name) (*Table, error) {
 	t := localTable(name, metadata, file)
 	c.remember(t)
 	return t, nil
+}
+
+// ownMetadata matches the metadata file of a table that Create made, and gives the catalog's folder at that time.
+var ownMetadata = regexp.MustCompile(`^(/.*)/[^/]+/[^/]+-[0-9a-f]{8}/metadata/[^/]+$`)
+
+// checkPlace refuses a folder that was copied or moved. A copy's catalog names the original's files,
+// so its owner would write there, and sweep away all that the original has committed since.
+func (c *embedded) checkPlace(file string) error {
+	match := ownMetadata.FindStringSubmatch(file)
+	if match == nil {
+		return nil
+	}
+	here, _ := os.Stat(c.folder)
+	if there, _ := os.Stat(match[1]); !os.SameFile(here, there) {
+		return fmt.Errorf("%s is a copy of %s, or was moved from there; Iceberg stores whole paths, so it works only in that place", c.folder, match[1])
+	}
+	return nil
 }
 
 func localTable(name sinks.Name, metadata table.Metadata, file string) *Table {
@@ -155,8 +177,9 @@ func (c *embedded) List(ctx context.Context, namespace string) (names []sinks.Na
 
 func (c *embedded) Create(ctx context.Context, name sinks.Name, schema *iceberg.Schema, properties iceberg.Properties) error {
 	// A table keeps its folder when it is renamed, so the name alone would not be its own.
-	location := filepath.Join(c.folder, name.Schema, name.Table+"-"+strings.ToLower(rand.Text()[:8]))
-	metadata, err := table.NewMetadata(schema, iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location, properties)
+	id := uuid.New()
+	location := filepath.Join(c.folder, name.Schema, name.Table+folderEnding(id))
+	metadata, err := table.NewMetadataWithUUID(schema, iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location, properties, id)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
@@ -249,11 +272,7 @@ func (c *embedded) Rename(ctx context.Context, from, to sinks.Name) error {
 	})
 }
 
-// ownFolder matches the folder that Create gives a table, below the catalog's.
-func (c *embedded) ownFolder(t *Table) bool {
-	matches, _ := filepath.Match("*/*-????????", strings.TrimPrefix(t.Location(), c.folder+"/"))
-	return matches
-}
+func folderEnding(id uuid.UUID) string { return fmt.Sprintf("-%x", id[:4]) }
 
 // Drop leaves the files of a table that another engine made, as its folder may hold others.
 func (c *embedded) Drop(ctx context.Context, t *Table) error {
@@ -261,7 +280,7 @@ func (c *embedded) Drop(ctx context.Context, t *Table) error {
 		_, err := tx.Exec("DELETE FROM iceberg_tables"+byName, t.Name.Schema, t.Name.Table)
 		return err
 	})
-	if err != nil || !c.ownFolder(t) {
+	if err != nil || !strings.HasSuffix(t.Location(), folderEnding(t.TableUUID())) || !t.Collects() {
 		return err
 	}
 	return os.RemoveAll(t.Location())

@@ -81,7 +81,9 @@ func (c *restCatalog) connect(ctx context.Context) (client *rest.Catalog, err er
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.client == nil {
-		c.client, err = rest.NewCatalog(ctx, "rest", c.address.String(), c.options...)
+		if c.client, err = rest.NewCatalog(ctx, "rest", c.address.String(), c.options...); err != nil {
+			err = fmt.Errorf("it did not give a REST catalog's settings: %w", err)
+		}
 	}
 	return c.client, err
 }
@@ -99,6 +101,8 @@ func (c *restCatalog) call(ctx context.Context, request func(*rest.Catalog) erro
 		return fmt.Errorf("%w: %w", ErrConflict, err)
 	case errors.Is(err, rest.ErrBadRequest) && client != nil:
 		return fmt.Errorf("%w: %w", ErrRefused, err)
+	case errors.Is(err, rest.ErrForbidden) && client != nil:
+		return fmt.Errorf("%w, as a grant is missing: %w", ErrRefused, err)
 	case errors.Is(err, rest.ErrUnauthorized), errors.Is(err, rest.ErrForbidden):
 		return fmt.Errorf("the catalog at %s denies access; check the sink's token or credential, and its grants: %w", c.address.Redacted(), err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/apache/iceberg-go"
 	iceio "github.com/apache/iceberg-go/io"
 
@@ -24,12 +25,37 @@ const fewRows = 16
 // Visitor is shown a row and its position in its file. The slice is used again, and the values last.
 type Visitor func(position uint32, row []schemas.Value) error
 
+// Source is a file to read.
+type Source struct {
+	Files iceio.IO
+	Path  string
+	// Mapping gives the field ids of a file that was imported without any.
+	Mapping iceberg.NameMapping
+}
+
+// columns returns the file's column for each field id.
+func (s Source) columns(stored *schema.Schema) (map[int]int, error) {
+	byID := map[int]int{}
+	for i := range stored.NumColumns() {
+		column := stored.Column(i)
+		if id := column.SchemaNode().FieldID(); id >= 0 {
+			byID[int(id)] = i
+		} else if s.Mapping == nil {
+			return nil, fmt.Errorf("%s has no field ids, and its table no name mapping; rewrite the table's files with another engine", s.Path)
+		} else if at := slices.IndexFunc(s.Mapping, func(f iceberg.MappedField) bool { return slices.Contains(f.Names, column.Path()) }); at >= 0 {
+			byID[s.Mapping[at].ID()] = i
+		}
+	}
+	return byID, nil
+}
+
 // Read shows the wanted rows of a file to visit, in order, and stops at its first error. A field that the file lacks is NULL.
-func Read(ctx context.Context, files iceio.IO, path string, fields []iceberg.NestedField, wanted *roaring.Bitmap, visit Visitor) error {
+func (s Source) Read(ctx context.Context, fields []iceberg.NestedField, wanted *roaring.Bitmap, visit Visitor) error {
 	if wanted.IsEmpty() {
 		return nil
 	}
-	in, err := files.Open(path)
+	path := s.Path
+	in, err := s.Files.Open(path)
 	if err != nil {
 		return err
 	}
@@ -44,14 +70,9 @@ func Read(ctx context.Context, files iceio.IO, path string, fields []iceberg.Nes
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
-	r := &reader{path: path, fields: fields, columns: map[int]int{}, wanted: wanted.Iterator(), visit: visit}
-	stored := opened.MetaData().Schema
-	for i := range stored.NumColumns() {
-		id := stored.Column(i).SchemaNode().FieldID()
-		if id < 0 {
-			return fmt.Errorf("%s has no field ids, as after an import; rewrite the table's files with another engine", path)
-		}
-		r.columns[int(id)] = i
+	r := &reader{path: path, fields: fields, wanted: wanted.Iterator(), visit: visit}
+	if r.columns, err = s.columns(opened.MetaData().Schema); err != nil {
+		return err
 	}
 	var first uint32
 	for g := 0; g < opened.NumRowGroups() && r.wanted.HasNext(); g++ {

@@ -128,23 +128,17 @@ func (e Editor) CheckKey(ctx context.Context, key []iceberg.NestedField) error {
 	lossy := func(column, fault string) error {
 		return &sinks.BlockedError{Column: column, Lossy: true, Reason: fmt.Sprintf("%s cannot have that key, since stored rows %s", e.Table.Name, fault)}
 	}
-	return e.Keys.use(ctx, e.Draft, key, func(x *index.Index) error {
-		return e.each(ctx, filter{}, func(f *snapshot.File, live *roaring.Bitmap) error {
-			return e.Read(ctx, f, key, live, func(_ uint32, values []schemas.Value) error {
-				if at := slices.IndexFunc(values, func(v schemas.Value) bool { return v.State() != schemas.Present }); at >= 0 {
-					return lossy(key[at].Name, fmt.Sprintf("hold NULL in %q", key[at].Name))
-				}
-				rows := 0
-				err := x.Find(x.Sum(values), func(f *snapshot.File, position uint32) {
-					if e.holds(f) && !e.Deletes(f, position) {
-						rows++
-					}
-				})
-				if rows > 1 {
-					return lossy("", "would share one")
-				}
+	hasher, seen := index.NewHasher(key), &index.Set{}
+	defer seen.Clear()
+	return e.each(ctx, filter{}, func(f *snapshot.File, live *roaring.Bitmap) error {
+		return e.Read(ctx, f, key, live, func(_ uint32, values []schemas.Value) error {
+			if at := slices.IndexFunc(values, func(v schemas.Value) bool { return v.State() != schemas.Present }); at >= 0 {
+				return lossy(key[at].Name, fmt.Sprintf("hold NULL in %q", key[at].Name))
+			}
+			if isNew, err := seen.Add(hasher.Sum(values)); isNew || err != nil {
 				return err
-			})
+			}
+			return lossy("", "would share one")
 		})
 	})
 }

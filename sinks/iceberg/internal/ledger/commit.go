@@ -32,7 +32,7 @@ func (l *Ledger) Commit(ctx context.Context, o Origin, snapshots []*snapshot.Sta
 	}
 	if home, others := split(snapshots, e.Home); home != nil {
 		pending := Plan{Snapshots: others}
-		return l.decide(ctx, e, home, e.stamped(e.serial+1, progress, pending), pending, progress)
+		return l.decide(ctx, e, home, e.stamped(e.serial+1, progress, &pending), pending, progress)
 	}
 	next := e.Checkpoint
 	next.Progress = progress
@@ -61,16 +61,16 @@ func (l *Ledger) Alter(ctx context.Context, o Origin, next sinks.Checkpoint, pla
 		return uncommitted{err}
 	}
 	err = l.decideInBook(ctx, e, next, plan)
-	if !errors.Is(err, catalog.ErrRefused) || len(plan.Snapshots)+len(plan.Moves) > 0 || len(plan.Creations) != 1 {
+	failure, isUnmade := errors.AsType[unmade](err)
+	if !isUnmade || len(plan.Snapshots)+len(plan.Moves) > 0 || failure.name != plan.Creations[0].Name {
 		return err
 	}
-	// The catalog will not have the one new table. Nothing has happened, and no claim should try it again.
-	refusal := &sinks.BlockedError{Reason: fmt.Sprintf("%v; give the table another destination", err)}
+	// Nothing has happened yet, so the checkpoint can be taken back.
 	now, err := l.Open(ctx, Origin{Lease: o.Lease})
 	if err == nil {
 		err = l.decideInBook(ctx, now, e.Checkpoint, Plan{})
 	}
-	return cmp.Or(err, error(refusal))
+	return cmp.Or(err, error(&sinks.BlockedError{Reason: failure.Error() + "; mend that, or give the table another destination"}))
 }
 
 func (l *Ledger) decideInBook(ctx context.Context, e *Entry, next sinks.Checkpoint, plan Plan) (err error) {
@@ -100,7 +100,7 @@ func (l *Ledger) decide(ctx context.Context, e *Entry, deciding *snapshot.Staged
 		if now, err := l.Catalog.Load(ctx, s.Name); err != nil || now == nil || now.MetadataFile != s.Table.MetadataFile {
 			return uncommitted{cmp.Or(err, errOvertaken)}
 		}
-		changes = append(changes, s.Change(e.stamped(e.serial+1, progress, Plan{})))
+		changes = append(changes, s.Change(e.stamped(e.serial+1, progress, nil)))
 	}
 	err := l.Catalog.Commit(ctx, changes...)
 	if errors.Is(err, catalog.ErrConflict) {

@@ -1,11 +1,12 @@
 // Package ledger keeps each table's checkpoint, and makes a commit to several Iceberg tables all or nothing.
 //
 // A table of a pipeline has a book: an Iceberg table whose properties hold its epoch and state, and
-// whose rows are its notes. The book names a home, which is the destination that its rows go to.
+// whose rows are its notes. The book names a home, which is the first table that its rows went to.
 //
 // Each commit is decided by one table, in one Iceberg commit that also stores the progress: by the
 // home if it changes rows there, and otherwise by the book. That commit lists what the other tables
-// must still do, and whoever next claims the table sees that done.
+// must still do, and whoever next claims the table sees that done. When the book decides a commit
+// of rows, their first table becomes the home, as a rebuild's copy does.
 //
 // A commit names the snapshot that it follows, and its writer checks the epoch after it has read
 // that snapshot. A claim raises the epoch, and then adds a snapshot to the home. So a stale
@@ -51,7 +52,8 @@ type record struct {
 	Serial   int64  `json:"serial"`
 	Progress string `json:"progress,omitempty"`
 	Pending  Plan   `json:"pending,omitzero"`
-	// Home has the progress instead, if its serial is above Seen.
+	// Home has the progress instead, if it has decided a commit with a serial above Seen. That is the
+	// book's serial as of its last commit at which the home was there to be read.
 	Home sinks.Name `json:"home,omitzero"`
 	Seen int64      `json:"seen"`
 }
@@ -63,8 +65,8 @@ type stamp struct {
 	Table    string    `json:"table"`
 	Book     uuid.UUID `json:"book"`
 	Serial   int64     `json:"serial"`
-	// Pending is set in the table that decided the commit.
-	Pending Plan `json:"pending,omitzero"`
+	// Pending is set in the table that decided the commit, and in no other.
+	Pending *Plan `json:"pending,omitempty"`
 }
 
 func stampOf(t *catalog.Table) (s stamp) {
@@ -130,8 +132,8 @@ func (l *Ledger) read(ctx context.Context, name sinks.Name) (*Entry, error) {
 	}
 	home, err := l.Catalog.Load(ctx, r.Home)
 	if s := stampOf(home); s.Book == book.TableUUID() {
-		if e.Home = home; s.Serial > r.Seen {
-			e.serial, e.pending, e.Progress = max(s.Serial, r.Serial), s.Pending, bytesOrNil(home.Properties()[progressKey])
+		if e.Home = home; s.Pending != nil && s.Serial > r.Seen {
+			e.serial, e.pending, e.Progress = max(s.Serial, r.Serial), *s.Pending, bytesOrNil(home.Properties()[progressKey])
 		}
 	}
 	return e, err
@@ -150,7 +152,7 @@ func encode[T record | stamp](v T) string {
 }
 
 // stamped returns the properties of a table that a commit changes.
-func (e *Entry) stamped(serial int64, progress []byte, pending Plan) iceberg.Properties {
+func (e *Entry) stamped(serial int64, progress []byte, pending *Plan) iceberg.Properties {
 	return iceberg.Properties{
 		stampKey:    encode(stamp{Format: format, Pipeline: e.Pipeline, Table: e.Table, Book: e.Book.TableUUID(), Serial: serial, Pending: pending}),
 		progressKey: string(progress),

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,19 @@ import (
 // droppedPrefix starts the name that a table has just before it is dropped.
 const droppedPrefix = "_dg_dropped_"
 
-// finish does what is left of the last commit. Each step can be repeated, also by a writer that has lost its lease.
+// unmade is the failure to create a table, where trying again would not help. The rest of the plan is given up.
+type unmade struct {
+	name  sinks.Name
+	cause error
+}
+
+func (u unmade) Error() string { return fmt.Sprintf("%s cannot be created: %v", u.name, u.cause) }
+
+// finish does what is left of the last commit. Each step can be repeated.
 func (l *Ledger) finish(ctx context.Context, e *Entry) error {
-	plan, stamped := e.pending, e.stamped(e.serial, e.Progress, Plan{})
+	plan, stamped := e.pending, e.stamped(e.serial, e.Progress, nil)
 	for _, s := range plan.Snapshots {
-		if err := untilNoConflict(func() error { return l.publish(ctx, e, s, stamped) }); err != nil {
+		if err := untilNoConflict(func() error { return l.publish(ctx, e.Lease, s, stamped) }); err != nil {
 			return err
 		}
 	}
@@ -28,49 +37,66 @@ func (l *Ledger) finish(ctx context.Context, e *Entry) error {
 		return nil
 	}
 	for _, m := range plan.Moves {
-		if err := l.move(ctx, m); err != nil {
+		if err := l.move(ctx, e.Lease, m); err != nil {
 			return err
 		}
 	}
-	for _, c := range plan.Creations {
-		properties := maps.Clone(c.Properties)
-		maps.Copy(properties, stamped)
-		if err := l.Catalog.Create(ctx, c.Name, c.Schema, properties); err != nil && !errors.Is(err, catalog.ErrConflict) {
-			return fmt.Errorf("create %s: %w", c.Name, err)
-		}
+	var failure error
+	for i := 0; i < len(plan.Creations) && failure == nil; i++ {
+		failure = l.create(ctx, e, plan.Creations[i], stamped)
+	}
+	if failure != nil && !errors.As(failure, new(unmade)) {
+		return failure
 	}
 	// Otherwise each claim would make again a table that someone has dropped.
-	return untilNoConflict(func() error {
+	return cmp.Or(untilNoConflict(func() error {
 		now, err := l.Open(ctx, Origin{Lease: e.Lease})
 		if err != nil {
 			return err
 		}
 		now.record.Pending = Plan{}
-		return l.fence(ctx, now.Book, e.Epoch, iceberg.Properties{recordKey: encode(now.record)})
-	})
+		return l.fence(ctx, now, now.Book, iceberg.Properties{recordKey: encode(now.record)})
+	}), failure)
 }
 
-func (l *Ledger) publish(ctx context.Context, e *Entry, s *snapshot.Staged, stamped iceberg.Properties) error {
+func (l *Ledger) publish(ctx context.Context, lease sinks.Lease, s *snapshot.Staged, stamped iceberg.Properties) error {
 	t, err := l.Catalog.Load(ctx, s.Name)
-	if t == nil || err != nil || t.TableUUID() != s.UUID {
+	if t == nil || err != nil || !s.IsDue(t) {
 		return err
 	}
-	if last := stampOf(t); last.Book == e.Book.TableUUID() && last.Serial >= e.serial {
-		return nil
-	}
-	if _, err := l.Open(ctx, Origin{Lease: e.Lease}); err != nil {
+	if _, err := l.Open(ctx, Origin{Lease: lease}); err != nil {
 		return err
 	}
-	change, err := s.Resume(ctx, t, l.Options(t.Name, e.Epoch), stamped)
+	change, err := s.Resume(ctx, t, l.Options(t.Name, lease.Epoch), stamped)
 	if err != nil {
 		return err
 	}
 	return l.Catalog.Commit(ctx, change)
 }
 
-// move renames or drops a table. No catalog does either on a condition, so a writer that was frozen may hit a later
+// create cannot be fenced. A writer that froze just before it may make an empty table that its successor has dropped.
+func (l *Ledger) create(ctx context.Context, e *Entry, c Creation, stamped iceberg.Properties) error {
+	if _, err := l.Open(ctx, Origin{Lease: e.Lease}); err != nil {
+		return err
+	}
+	properties := maps.Clone(c.Properties)
+	maps.Copy(properties, stamped)
+	switch err := l.Catalog.Create(ctx, c.Name, c.Schema, properties); {
+	case errors.Is(err, catalog.ErrRefused):
+		return unmade{c.Name, err}
+	case !errors.Is(err, catalog.ErrConflict):
+		return err
+	}
+	t, err := l.Catalog.Load(ctx, c.Name)
+	if err == nil && stampOf(t).Book != e.Book.TableUUID() {
+		return unmade{c.Name, errors.New("another writer has just made a table of that name")}
+	}
+	return err
+}
+
+// move renames or drops a table. No catalog does either on a condition, so a writer that froze just before may hit a later
 // table of the same name. A drop therefore starts with a rename, and the rename of a wrong table is undone.
-func (l *Ledger) move(ctx context.Context, m Move) error {
+func (l *Ledger) move(ctx context.Context, lease sinks.Lease, m Move) error {
 	to, drops := m.To, m.To == sinks.Name{}
 	if drops {
 		to = sinks.Name{Schema: m.From.Schema, Table: fmt.Sprintf("%s%x", droppedPrefix, m.UUID[:])}
@@ -81,6 +107,9 @@ func (l *Ledger) move(ctx context.Context, m Move) error {
 	}
 	renamed, due := false, t != nil && t.TableUUID() == m.UUID
 	if due {
+		if _, err := l.Open(ctx, Origin{Lease: lease}); err != nil {
+			return err
+		}
 		if err = l.Catalog.Rename(ctx, m.From, to); err != nil && !errors.Is(err, catalog.ErrConflict) {
 			return fmt.Errorf("rename %s: %w", m.From, err)
 		}

@@ -117,7 +117,7 @@ func (l *Ledger) Claim(ctx context.Context, id sinks.TableID, epoch int64) (sink
 	if err == nil {
 		err = l.finish(ctx, e)
 	}
-	if err != nil {
+	if err != nil && !errors.As(err, new(unmade)) { // The gate finds that table missing, and asks for it again.
 		return sinks.Checkpoint{}, err
 	}
 	return e.Checkpoint, nil
@@ -136,8 +136,9 @@ func (l *Ledger) take(ctx context.Context, id sinks.TableID, epoch int64) (e *En
 			return cmp.Or(l.createBook(ctx, id), catalog.ErrConflict) // It is read on the next try.
 		default:
 			e.record.Epoch++
-			lease = sinks.Lease{TableID: id, Epoch: e.record.Epoch}
-			return l.fence(ctx, e.Book, lease.Epoch, iceberg.Properties{recordKey: encode(e.record)})
+			e.Epoch = e.record.Epoch
+			lease = e.Lease
+			return l.fence(ctx, e, e.Book, iceberg.Properties{recordKey: encode(e.record)})
 		}
 	})
 	if err != nil {
@@ -147,13 +148,17 @@ func (l *Ledger) take(ctx context.Context, id sinks.TableID, epoch int64) (e *En
 		if e, err = l.Open(ctx, Origin{Lease: lease}); err != nil || e.Home == nil {
 			return err
 		}
-		return l.fence(ctx, e.Home, lease.Epoch, nil)
+		return l.fence(ctx, e, e.Home, nil)
 	})
 	return e, err
 }
 
-func (l *Ledger) fence(ctx context.Context, t *catalog.Table, epoch int64, properties iceberg.Properties) error {
-	staged, err := snapshot.Fence(ctx, t, l.Options(t.Name, epoch))
+func (l *Ledger) fence(ctx context.Context, e *Entry, t *catalog.Table, properties iceberg.Properties) error {
+	options := l.Options(t.Name, e.Epoch)
+	if pending, _ := split(e.pending.Snapshots, t); pending != nil && pending.IsDue(t) {
+		options.Maintain = false // The pending snapshot needs its parent.
+	}
+	staged, err := snapshot.Fence(ctx, t, options)
 	if err != nil {
 		return err
 	}
@@ -173,14 +178,15 @@ func (l *Ledger) Forget(ctx context.Context, id sinks.TableID) error {
 	if book == nil || err != nil {
 		return err
 	}
-	if _, err := l.take(ctx, id, 0); err != nil {
+	last, err := l.Claim(ctx, id, 0)
+	if err != nil {
 		return err
 	}
-	return l.move(ctx, Move{UUID: book.TableUUID(), From: book.Name})
+	return l.move(ctx, last.Lease, Move{UUID: book.TableUUID(), From: book.Name})
 }
 
 // CheckDestination blocks a checkpoint whose destination is another table's. A destination tells who wrote it
-// last. Only for one that neither exists nor is planned must every book be read.
+// last. One that tells nothing, and that no step will stamp, takes a read of every book.
 func (l *Ledger) CheckDestination(ctx context.Context, next sinks.Checkpoint, planned bool) error {
 	t, err := l.Catalog.Load(ctx, next.Destination)
 	var others []sinks.Checkpoint
@@ -188,7 +194,7 @@ func (l *Ledger) CheckDestination(ctx context.Context, next sinks.Checkpoint, pl
 	case err != nil:
 	case s.Pipeline != "":
 		others, err = l.checkpoints(ctx, l.Book(sinks.TableID{Pipeline: s.Pipeline, Table: s.Table}).Table)
-	case t == nil && !planned:
+	case !planned:
 		others, err = l.checkpoints(ctx, "")
 	}
 	for _, other := range others {

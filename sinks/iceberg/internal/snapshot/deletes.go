@@ -53,7 +53,7 @@ func readPositions(ctx context.Context, files catalog.Files, data iceberg.DataFi
 	var path string
 	var rows *roaring.Bitmap
 	all := roaring.Flip(roaring.New(), 0, uint64(data.Count()))
-	return read, datafile.Read(ctx, files, data.FilePath(), iceberg.PositionalDeleteSchema.Fields(), all, func(_ uint32, row []schemas.Value) error {
+	return read, datafile.Source{Files: files, Path: data.FilePath()}.Read(ctx, iceberg.PositionalDeleteSchema.Fields(), all, func(_ uint32, row []schemas.Value) error {
 		if rows == nil || string(row[0].Bytes()) != path {
 			path = string(row[0].Bytes())
 			rows = read.of(path)

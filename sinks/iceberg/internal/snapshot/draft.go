@@ -92,11 +92,6 @@ func (d *Draft) Delete(f *File, position uint32) bool {
 	return d.deleted.of(f.Path).CheckedAdd(position)
 }
 
-// Deletes reports whether the draft removes a row.
-func (d *Draft) Deletes(f *File, position uint32) bool {
-	return d.deleted[f.Path] != nil && d.deleted[f.Path].Contains(position)
-}
-
 // DeleteAll removes live rows.
 func (d *Draft) DeleteAll(f *File, rows *roaring.Bitmap) {
 	if !rows.IsEmpty() {
@@ -104,9 +99,9 @@ func (d *Draft) DeleteAll(f *File, rows *roaring.Bitmap) {
 	}
 }
 
-// Read is datafile.Read of one of the table's files.
+// Read is datafile.Source's, of one of the table's files.
 func (d *Draft) Read(ctx context.Context, f *File, fields []iceberg.NestedField, rows *roaring.Bitmap, visit datafile.Visitor) error {
-	return datafile.Read(ctx, d.files, f.Path, fields, rows, visit)
+	return datafile.Source{Files: d.files, Path: f.Path, Mapping: d.Table.NameMapping()}.Read(ctx, fields, rows, visit)
 }
 
 // TargetSize is how large a table's data files should grow.

@@ -26,6 +26,8 @@ type Staged struct {
 	// Schemas are added in turn to a table whose schema is BaseSchema, and the last becomes current.
 	Schemas    []*iceberg.Schema `json:"schemas,omitempty"`
 	BaseSchema int               `json:"base_schema"`
+	// BaseMark tells the sink's last change to the table before this one.
+	BaseMark int64 `json:"base_mark"`
 
 	// Table is the version that the snapshot follows.
 	Table   *catalog.Table `json:"-"`
@@ -92,8 +94,9 @@ func (d *Draft) dataDelta() (change delta, staying []*File) {
 
 func newStaged(t *catalog.Table, id int64, options Options, keepsRows bool, summary *table.Summary) *Staged {
 	schema := t.CurrentSchema().ID
+	mark, _ := markIn(t.Properties())
 	s := &Staged{
-		Name: t.Name, UUID: t.TableUUID(), BaseSchema: schema, Table: t, options: options, keepsRows: keepsRows,
+		Name: t.Name, UUID: t.TableUUID(), BaseSchema: schema, BaseMark: mark, Table: t, options: options, keepsRows: keepsRows,
 		Snapshot: table.Snapshot{SnapshotID: id, Summary: summary, SchemaID: &schema},
 	}
 	if head := t.Head(); head != 0 {
@@ -159,6 +162,12 @@ func (s *Staged) schemaUpdates() (updates []table.Update) {
 	return updates
 }
 
+// IsDue reports whether a table is the snapshot's, and has had neither this change nor a later one.
+func (s *Staged) IsDue(t *catalog.Table) bool {
+	mark, _ := markIn(t.Properties())
+	return t.TableUUID() == s.UUID && mark == s.BaseMark
+}
+
 // Resume returns the commit of a stored snapshot to its table as that is now. The snapshot keeps its parent,
 // so what another engine has committed since is rolled back: its files may lack rows that the snapshot deletes.
 // If the snapshot can no longer be had, the commit only makes CheckCurrent fail.
@@ -170,7 +179,7 @@ func (s *Staged) Resume(ctx context.Context, t *catalog.Table, options Options, 
 	manifests, err := readList(files, s.Snapshot.ManifestList)
 	parent := s.Snapshot.ParentSnapshotID
 	if errors.Is(err, fs.ErrNotExist) || parent != nil && t.SnapshotByID(*parent) == nil || len(s.Schemas) > 0 && t.CurrentSchema().ID != s.BaseSchema {
-		lost := table.NewSetPropertiesUpdate(iceberg.Properties{markKey: strconv.FormatInt(t.LastSequenceNumber()+1, 10)})
+		lost := table.NewSetPropertiesUpdate(iceberg.Properties{markKey: strconv.FormatInt(max(t.LastSequenceNumber(), s.BaseMark)+1, 10)})
 		return catalog.Change{Table: t, Updates: []table.Update{lost, table.NewSetPropertiesUpdate(properties)}}, nil
 	} else if err != nil {
 		return catalog.Change{}, err

@@ -58,6 +58,9 @@ func (s *sweeper) sweep(ctx context.Context, l *ledger.Ledger, lease sinks.Lease
 			}
 		}
 	}
+	if !l.Options(t.Name, lease.Epoch).Maintain {
+		clear(expired)
+	}
 	// A query that began before the oldest snapshot has had its time too.
 	overdue := time.Since(time.UnixMilli(oldest.TimestampMs)) > grace
 	for name, file := range expired {
@@ -100,7 +103,8 @@ func strayMetadata(t *catalog.Table, files catalog.Files, listed map[string]stri
 		logged[path.Base(entry.MetadataFile)] = true
 	}
 	for name, file := range listed {
-		if !strings.HasSuffix(name, ".metadata.json") || logged[name] || catalog.MetadataVersion(name) > catalog.MetadataVersion(t.MetadataFile) {
+		version := catalog.MetadataVersion(name)
+		if !strings.HasSuffix(name, ".metadata.json") || logged[name] || version == 0 || version > catalog.MetadataVersion(t.MetadataFile) {
 			continue
 		}
 		// One that cannot be read is left, as it may be another table's.

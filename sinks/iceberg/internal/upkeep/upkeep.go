@@ -134,15 +134,16 @@ func (k *Keeper) note(t *catalog.Table, err error) {
 
 func (k *Keeper) sweepIsDue(lease sinks.Lease, t *catalog.Table) bool {
 	changed := k.swept.sequence != t.LastSequenceNumber() || len(k.sweeper.doomed) > 0
-	return snapshot.Collects(t) && snapshot.HeadEpoch(t) != 0 &&
+	return t.Collects() && snapshot.HeadEpoch(t) != 0 &&
 		(snapshot.HeadEpoch(t) == lease.Epoch && k.sweptEpoch != lease.Epoch || changed && time.Since(k.swept.at) >= grace)
 }
 
 func (k *Keeper) sweepJob(lease sinks.Lease, t *catalog.Table) func() error {
 	return func() error {
 		err := k.sweeper.sweep(k.crew.ctx, k.crew.ledger, lease, t, time.Since(k.swept.at) >= grace)
-		if err == nil {
-			k.swept, k.sweptEpoch = now(t), snapshot.HeadEpoch(t)
+		// One that fails waits its usual time too, or it would keep the compactions from their turn.
+		if k.swept, k.sweptEpoch = now(t), snapshot.HeadEpoch(t); err != nil {
+			k.swept.sequence = 0
 		}
 		return err
 	}
