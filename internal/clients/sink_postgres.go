@@ -12,7 +12,8 @@ import (
 
 func init() {
 	drivers["postgres"] = driver{
-		dialect: new(postgres.Sink).Dialect(),
-		open:    func(ctx context.Context, s config.Sink) (sinks.Sink, error) { return postgres.Open(ctx, string(s.DSN)) },
+		batchBytes: 8 << 20, // A backlog is packed into larger transactions.
+		dialect:    new(postgres.Sink).Dialect(),
+		open:       func(ctx context.Context, s config.Sink) (sinks.Sink, error) { return postgres.Open(ctx, string(s.DSN)) },
 	}
 }

@@ -88,11 +88,32 @@ func (c *session) describe(ctx context.Context, name sinks.Name) (*sinks.Table, 
 	if possible, err := c.canName(ctx, name); !possible || err != nil {
 		return nil, err
 	}
-	l, err := c.layout(ctx, name)
+	// The version alone takes a fraction of the planning, and most looks find a table missing or as it was.
+	head, err := c.selectSQL(ctx, versionSQL, build.Table(name))
+	if len(head) == 0 {
+		return nil, err
+	}
+	l, err := c.layoutFor(ctx, name, head[0][0])
 	if l == nil {
 		return nil, err
 	}
-	return &l.table, nil
+	table := l.table
+	table.Columns = slices.Clone(table.Columns)
+	return &table, nil
+}
+
+// layoutFor returns the known layout if that has the version. Otherwise it reads the present one, which may have another.
+func (c *session) layoutFor(ctx context.Context, name sinks.Name, version string) (*layout, error) {
+	if l := c.sink.knownLayout(name); l != nil && l.table.Version == version {
+		return l, nil
+	}
+	l, err := c.layout(ctx, name)
+	if l != nil {
+		c.sink.mu.Lock()
+		defer c.sink.mu.Unlock()
+		c.sink.layouts[name] = l
+	}
+	return l, err
 }
 
 // layout returns nil for a missing table. It reads the version first, so that

@@ -57,23 +57,14 @@ func (t *tx) lock(ctx context.Context, name sinks.Name, search bool) (held, erro
 
 // layoutAt returns the layout of a locked table that has this version.
 func (t *tx) layoutAt(ctx context.Context, name sinks.Name, version string) (*layout, error) {
-	if l := t.sink.knownLayout(name); l != nil && l.table.Version == version {
-		return l, nil
-	}
-	l, err := t.layout(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if l == nil || l.table.Version != version {
+	l, err := t.layoutFor(ctx, name, version)
+	if err == nil && (l == nil || l.table.Version != version) {
 		return nil, sinks.ErrStale
 	}
-	t.sink.mu.Lock()
-	defer t.sink.mu.Unlock()
-	t.sink.layouts[name] = l
-	return l, nil
+	return l, err
 }
 
-// knownLayout returns the layout that a table had at its last write, or nil.
+// knownLayout returns the layout that a table had when it was last read, or nil.
 func (s *Sink) knownLayout(name sinks.Name) *layout {
 	s.mu.Lock()
 	defer s.mu.Unlock()

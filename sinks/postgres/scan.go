@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
@@ -131,16 +133,13 @@ func bindRow(s *sqlgen.Statement, width int, arg func(int) string) string {
 func (c *session) stream(ctx context.Context, query sqlgen.Statement, take func([][]byte) error) error {
 	c.queueSQL(readSettings) // One round trip is one transaction, so these last just as long.
 	at := c.queue(query)
-	batch := c.queued
-	c.dropQueued()
-	results := c.wire().ExecBatch(ctx, &batch)
-	var err error
-	for i := 0; results.NextResult(); i++ {
-		rows := results.ResultReader()
-		for i == at && err == nil && rows.NextRow() {
+	next := 0
+	return c.sendQueued(ctx, func(rows *pgconn.ResultReader) (err error) {
+		for next == at && err == nil && rows.NextRow() {
 			err = take(rows.Values())
 		}
-		_, _ = rows.Close() // The batch's Close gives the error.
-	}
-	return errors.Join(c.sink.watch(results.Close()), err)
+		next++
+		_, failure := rows.Close()
+		return errors.Join(failure, err)
+	})
 }

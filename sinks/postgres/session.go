@@ -27,8 +27,7 @@ const (
 type session struct {
 	sink   *Sink
 	conn   *pgxpool.Conn
-	queued pgconn.Batch
-	length int
+	queued trip
 }
 
 func (s *Sink) session(ctx context.Context) (*session, error) {
@@ -94,9 +93,12 @@ func (c *session) queue(s sqlgen.Statement) int {
 	for i, arg := range s.Args {
 		args[i] = []byte(arg)
 	}
-	c.queued.ExecParams(s.SQL, args, nil, nil, nil)
-	c.length++
-	return c.length - 1
+	return c.add(statement{sql: s.SQL, params: args})
+}
+
+func (c *session) add(s statement) int {
+	c.queued = append(c.queued, s)
+	return len(c.queued) - 1
 }
 
 func (c *session) queueSQL(sql string, args ...string) int {
@@ -104,14 +106,21 @@ func (c *session) queueSQL(sql string, args ...string) int {
 }
 
 // flush makes the round trip. With an error it returns the results that came before it.
-func (c *session) flush(ctx context.Context) ([]*pgconn.Result, error) {
-	if c.length == 0 {
-		return nil, nil
+func (c *session) flush(ctx context.Context) (results []*pgconn.Result, err error) {
+	err = c.sendQueued(ctx, func(reader *pgconn.ResultReader) error {
+		results = append(results, reader.Read())
+		return results[len(results)-1].Err
+	})
+	return results, err
+}
+
+func (c *session) sendQueued(ctx context.Context, read func(*pgconn.ResultReader) error) error {
+	if len(c.queued) == 0 {
+		return nil
 	}
-	batch := c.queued
+	queued := c.queued
 	c.dropQueued()
-	results, err := c.wire().ExecBatch(ctx, &batch).ReadAll()
-	return results, c.sink.watch(err)
+	return c.sink.watch(queued.make(ctx, c.wire(), read))
 }
 
 // watch returns err, and drops every pooled connection if the server was read-only. They
@@ -124,7 +133,7 @@ func (s *Sink) watch(err error) error {
 	return err
 }
 
-func (c *session) dropQueued() { c.queued, c.length = pgconn.Batch{}, 0 }
+func (c *session) dropQueued() { c.queued = nil }
 
 // run sends what is queued, and then the statements.
 func (c *session) run(ctx context.Context, statements ...string) error {

@@ -14,10 +14,7 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlgen"
 )
 
-var (
-	buffers      = sync.Pool{New: func() any { return new([]byte) }}
-	arrayBuffers = sync.Pool{New: func() any { return new([][]byte) }}
-)
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // writer applies one batch.
 type writer struct {
@@ -195,10 +192,7 @@ func (w writer) sort(picked []int32) {
 
 // queue adds a statement that reads the stage from one binary array for each
 // field, and returns the index of its result.
-func (w writer) queue(statement func(sqlgen.Load) string, stage *sqlgen.Stage) int {
-	arrays := arrayBuffers.Get().(*[][]byte)
-	defer arrayBuffers.Put(arrays)
-	*arrays = encodeArrays(*arrays, stage)
+func (w writer) queue(text func(sqlgen.Load) string, stage *sqlgen.Stage) int {
 	oids, selected := make([]uint32, len(stage.Fields)), make([]string, len(stage.Fields))
 	for i, f := range stage.Fields {
 		oids[i] = wireOf(f.Type).arrayOID
@@ -208,29 +202,31 @@ func (w writer) queue(statement func(sqlgen.Load) string, stage *sqlgen.Stage) i
 		}
 		selected[i] = expr + " AS " + f.Name()
 	}
-	sql := statement(sqlgen.Load{
+	sql := text(sqlgen.Load{
 		Stage: stage, From: "(SELECT " + strings.Join(selected, ", ") + ")",
 		NoInsert: w.layout.generated, NoUpdate: w.layout.computed, Override: "OVERRIDING SYSTEM VALUE",
 	})
-	w.tx.queued.ExecParams(sql, *arrays, oids, []int16{pgtype.BinaryFormatCode}, nil)
-	w.tx.length++
-	return w.tx.length - 1
+	return w.tx.add(statement{sql, encodeArrays(stage), oids, []int16{pgtype.BinaryFormatCode}})
 }
 
-// encodeArrays reuses the memory of earlier arrays. It goes row by row, as the rows are too large for the processor's cache.
-func encodeArrays(arrays [][]byte, stage *sqlgen.Stage) [][]byte {
+// encodeArrays goes row by row, as the rows are too large for the processor's cache.
+func encodeArrays(stage *sqlgen.Stage) [][]byte {
 	const dimensions, mayHoldNull, lowerBound = 1, 1, 1
-	arrays = slices.Grow(arrays[:0], len(stage.Fields))[:len(stage.Fields)]
+	const sample = 64
+	arrays := make([][]byte, len(stage.Fields))
 	encoders := make([]encoder, len(arrays))
 	for i, f := range stage.Fields {
 		wire := wireOf(f.Type)
-		arrays[i], encoders[i] = arrays[i][:0], wire.encode
+		encoders[i] = wire.encode
 		for _, word := range [...]uint32{dimensions, mayHoldNull, wire.oid, uint32(len(stage.Picked)), lowerBound} {
 			arrays[i] = be.AppendUint32(arrays[i], word)
 		}
 	}
-	for _, row := range stage.Picked {
+	for done, row := range stage.Picked {
 		for i := range arrays {
+			if done == sample { // One large value among the first must not speak for all.
+				arrays[i] = slices.Grow(arrays[i], min(len(arrays[i])/sample+1, 128)*(len(stage.Picked)-sample))
+			}
 			arrays[i] = appendCell(arrays[i], encoders[i], stage.Value(&stage.Fields[i], row))
 		}
 	}

@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	// batchValues bounds one write to a sinks.Paged. A pack's writes have half as many, as its rows take memory too.
+	batchValues = 1 << 18
 	// holdAtMost is how long one message is read on from. Some work waits for the time between two.
 	holdAtMost = 20 * time.Second
 	// fetchPatience is how long a pack waits for more records.
@@ -29,9 +31,9 @@ type backlog struct {
 	source sources.Backlog
 	stream *assemble.Stream
 	until  time.Time
-	// batchRows is how many rows of a pack are written at a time, unless they are wide. It is about as many as with no packing.
-	batchRows int
-	begun     bool
+	// records counts those of the job's batch.
+	records int
+	begun   bool
 }
 
 func newBacklog(batch *sources.Batch, stream *assemble.Stream) backlog {
@@ -39,7 +41,7 @@ func newBacklog(batch *sources.Batch, stream *assemble.Stream) backlog {
 	for _, run := range batch.Runs {
 		records += len(run.Records)
 	}
-	return backlog{source: batch.Backlog, stream: stream, until: time.Now().Add(holdAtMost), batchRows: max(records/3, 1)}
+	return backlog{source: batch.Backlog, stream: stream, until: time.Now().Add(holdAtMost), records: records}
 }
 
 // applies reports whether the transaction after a position may be a pack.
@@ -47,6 +49,17 @@ func (b *backlog) applies(t *Table, basis assemble.Basis) bool {
 	worthIt := b.begun || t.pipeline.Paged != nil && t.ahead.waitsForWrites
 	return worthIt && b.source != nil && b.stream.Behind() && basis.Layout.CanPack(t.pipeline.Paged) && basis.Barriers == nil &&
 		time.Now().Before(b.until) && time.Since(t.ahead.wastedAt) > restAfterWaste
+}
+
+// pack returns what makes the transaction after a position, or nil if that may not be a pack.
+func (b *backlog) pack(t *Table, basis assemble.Basis, committed <-chan struct{}) *packing {
+	if !b.applies(t, basis) {
+		return nil
+	}
+	return &packing{
+		backlog: b, table: t, basis: basis, facts: t.Facts(), followsStatements: t.followsStatements(),
+		least: max(min(b.records/3, basis.Layout.RowsOf(batchValues/2)), 1), most: t.pace.limit(0), committed: committed,
+	}
 }
 
 // packing is the making of one pack, beside a commit. So it uses nothing of the table that a commit changes.

@@ -1,8 +1,10 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -112,7 +114,7 @@ func (j *Job) Step(ctx context.Context) (Outcome, error) {
 	if !wasAhead && j.backlog.begun {
 		return Abandoned, nil
 	} else if !wasAhead {
-		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, t.pace.limit(j.splitter.first(basis.Progress)))
+		txn = t.assembler.Assemble(ctx, basis, j.input, j.search, t.limit(basis, j.splitter.first(basis.Progress)))
 	}
 	defer txn.Rows.Release()
 
@@ -182,21 +184,24 @@ func (j *Job) commitAndDecodeAhead(ctx context.Context, basis assemble.Basis, tx
 	return err
 }
 
+// limit bounds the records of a transaction that is no pack, where 0 is no bound. A warehouse that
+// finds each row by an index gains little from a wide table's large batch, which takes much memory.
+func (t *Table) limit(basis assemble.Basis, records int) int {
+	if t.pipeline.Paged != nil && basis.Layout != nil {
+		records = min(cmp.Or(records, math.MaxInt), basis.Layout.RowsOf(batchValues))
+	}
+	return t.pace.limit(records)
+}
+
 // next returns what assembles the transaction after one, while that is being committed. It may find none.
 func (j *Job) next(basis assemble.Basis, txn *assemble.Txn, committed <-chan struct{}) func(context.Context) *assemble.Txn {
 	t := j.table
-	most := t.pace.limit(j.splitter.following(basis.Progress))
+	most := t.limit(basis, j.splitter.following(basis.Progress))
 	basis.Progress = txn.To
 	if basis.Stored != nil {
 		basis.Stored = assemble.Uncommitted
 	}
-	var pack *packing
-	if j.backlog.applies(t, basis) {
-		pack = &packing{
-			backlog: &j.backlog, table: t, basis: basis, facts: t.Facts(), followsStatements: t.followsStatements(),
-			least: max(min(j.backlog.batchRows, basis.Layout.MostRecords(0)/4), 1), most: t.pace.limit(0), committed: committed,
-		}
-	}
+	pack := j.backlog.pack(t, basis, committed)
 	return func(ctx context.Context) (next *assemble.Txn) {
 		if pack != nil {
 			next = pack.run(ctx)

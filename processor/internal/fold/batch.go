@@ -60,8 +60,11 @@ func (l *Layout) MostRecords(bytes int) int {
 		return math.MaxInt
 	}
 	const bytesPerValue = 8
-	return max(bytes, 4<<20) / bytesPerValue / len(l.main.columns)
+	return l.RowsOf(max(bytes, 4<<20) / bytesPerValue)
 }
+
+// RowsOf returns how many rows have so many values, or 1.
+func (l *Layout) RowsOf(values int) int { return max(values/len(l.main.columns), 1) }
 
 // Release implements Rows.
 func (b *Batch) Release() {

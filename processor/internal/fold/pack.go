@@ -16,7 +16,7 @@ import (
 
 const (
 	// packBudget is the memory that all the packs of a process share evenly.
-	packBudget = 28 << 20
+	packBudget = 26 << 20
 	// rowOverhead is a packedRow with its cells of the index and its place in the order.
 	rowOverhead = 64
 )
@@ -30,15 +30,22 @@ type Pack struct {
 	layout *Layout
 	// batchRows is how many rows are written at a time.
 	batchRows int
-	rows      []packedRow // in the order that their keys first came
-	bytes     slabs
-	index     keyIndex
-	// order lists the rows by their keys, once Seal was called.
-	order []ranked
+	*directory
+	bytes slabs
 	// row and encoded are scratch space.
 	row     []schemas.Value
 	encoded []byte
 }
+
+// directory finds a pack's rows. It passes from pack to pack, as it would otherwise grow anew each time.
+type directory struct {
+	rows  []packedRow // in the order that their keys first came
+	index keyIndex
+	// order lists the rows by their keys, once Seal was called.
+	order []ranked
+}
+
+var spareDirectories = sync.Pool{New: func() any { return new(directory) }}
 
 type packedRow struct {
 	span
@@ -62,8 +69,9 @@ func (l *Layout) CanPack(sink sinks.Paged) bool {
 // NewPack returns an empty pack, which gives its rows in batches of a size.
 func NewPack(layout *Layout, batchRows int) *Pack {
 	livePacks.Add(1)
-	p := &Pack{layout: layout, batchRows: batchRows, row: make([]schemas.Value, len(layout.main.columns))}
-	p.index.reset(batchRows)
+	p := &Pack{layout: layout, batchRows: batchRows, directory: spareDirectories.Get().(*directory), row: make([]schemas.Value, len(layout.main.columns))}
+	p.index.reset(max(batchRows, len(p.rows)))
+	p.rows, p.order = p.rows[:0], p.order[:0]
 	return p
 }
 
@@ -183,5 +191,6 @@ func (p *Pack) batchFrom(start int) *Batch {
 func (p *Pack) Release() {
 	livePacks.Add(-1)
 	p.bytes.release()
+	spareDirectories.Put(p.directory)
 	*p = Pack{}
 }

@@ -34,6 +34,9 @@ const (
 	tailWait = 100 * time.Millisecond
 	// tailPace spaces out tail fetches, for each partition that they name.
 	tailPace = 20 * time.Microsecond
+
+	slowPlan    = 250 * time.Microsecond
+	longestRest = 5 * time.Millisecond
 )
 
 // Metadata says which broker leads each partition. Its methods are called
@@ -65,11 +68,16 @@ func Run(ctx context.Context, cfg Config) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for f.Buffer.Wait(ctx, tailWait) {
-		for node, in := range f.planInquiries(time.Now()) {
+		began := time.Now()
+		for node, in := range f.planInquiries(began) {
 			running.Go(func() { f.inquire(ctx, node, in) })
 		}
 		for conn, r := range f.plan(time.Now()) {
 			running.Go(func() { f.serve(ctx, conn, r) })
+		}
+		// Each plan looks at every partition, and each table wakes the loop. With many tables one plan serves several wakes.
+		if took := time.Since(began); took > slowPlan {
+			retry.Sleep(ctx, min(8*took, longestRest))
 		}
 	}
 }
