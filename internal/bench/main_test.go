@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -82,6 +83,7 @@ func open(b *testing.B) *site {
 		s.program = filepath.Join(s.dir, "driftgate")
 		out, err := exec.Command("go", "build", "-o", s.program, "../../cmd/driftgate").CombinedOutput()
 		require.NoError(b, err, "%s", out)
+		require.NoError(b, evict(s.program))
 		s.kafka, err = stack.StartKafka(stack.KafkaOptions{JVM: []string{"-Xmx1g"}})
 		require.NoError(b, err)
 		closers = append(closers, s.kafka.Close)
@@ -96,6 +98,16 @@ func open(b *testing.B) *site {
 	})
 	require.NotNil(b, shared, "the services did not start")
 	return shared
+}
+
+// evict drops a program from the page cache, as after a restart. The linker leaves it
+// in large pages, and 40 MB of code that never runs would then count as resident.
+func evict(program string) error {
+	file, err := os.Open(program)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), exec.Command("dd", "if="+program, "iflag=nocache", "count=0").Run(), file.Close())
 }
 
 // name returns one that no topic prefix, group or file has had.

@@ -74,8 +74,11 @@ func changesStoredRow(h *head) bool {
 // doubtOfSnapshot is about the rows that a snapshot does not write again. The source no longer had them, and no delete will come.
 func (b *builder) doubtOfSnapshot(h *head) *catalog.Doubt {
 	start, begins := h.track.BeginsSnapshot(&h.Event, h.at)
+	if b.State.Rebuild != nil && b.State.Rebuild.FromSnapshot || !begins && !h.track.Precedes(&h.at) {
+		return nil // Nearly every row of a snapshot leaves here, before anything is allocated.
+	}
 	alone := !b.State.HasSource()
-	d := catalog.Doubt{Text: "it has rows that a later snapshot has not brought again", Before: &start, Stream: h.source, Guess: catalog.Mending{Prune: true}}
+	d := catalog.Doubt{Text: "it has rows that a later snapshot has not brought again", Before: new(start), Stream: h.source, Guess: catalog.Mending{Prune: true}}
 	if !alone {
 		d.Text = fmt.Sprintf("it has rows that a later snapshot of %s has not brought again", h.source)
 	}
@@ -88,8 +91,6 @@ func (b *builder) doubtOfSnapshot(h *head) *catalog.Doubt {
 	open := b.State.IsOpen(d.Text)
 	known := b.State.Doubt(d.Text)
 	switch {
-	case b.State.Rebuild != nil && b.State.Rebuild.FromSnapshot:
-		return nil
 	case begins:
 		earlier := b.State.Histories[h.source][0].From.Before(&start) || len(b.State.Continues) > 0 || alone && len(b.State.UnloggedRows()) > 0
 		if !earlier || open && known.Before != nil && !known.Before.Before(&start) {
@@ -98,8 +99,6 @@ func (b *builder) doubtOfSnapshot(h *head) *catalog.Doubt {
 		if alone && h.track.HasWritten() && h.track.Latest.Before(&start) {
 			d.Covers = b.State.GapsBut(d.Text)
 		}
-	case !h.track.Precedes(&h.at):
-		return nil
 	case h.Event.Op != schemas.OpSnapshot && !h.cursor.High.Before(&start):
 		// The stream went on from before the snapshot, so an early position does not show that a row is gone.
 		d.Guess.Prune = false
