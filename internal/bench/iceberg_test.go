@@ -155,9 +155,14 @@ func bareParquet(b *testing.B, batches []arrow.RecordBatch) float64 {
 func (s *site) apacheSink(b *testing.B, w *workload) (rate, peak float64) {
 	l, drop := s.newLake(b)
 	defer drop()
-	require.NoError(b, os.Mkdir(l.folder, 0o700))
+	// Its tasks would race to make the namespace, and the loser would fail.
+	claimed, err := l.Claim(b.Context(), sinks.TableID{Pipeline: "peer", Table: "other"}, 0)
+	require.NoError(b, err)
+	other := sinks.Step{Kind: sinks.CreateTable, Table: sinks.Name{Schema: benchTable.Schema, Table: "other"}, Columns: []sinks.Column{{Name: "id"}}}
+	require.NoError(b, l.Alter(b.Context(), claimed, []sinks.Step{other}))
 	connect, err := stack.StartConnect(s.kafka.Brokers(), stack.ConnectOptions{Plugins: []stack.Plugin{stack.Apicurio, stack.IcebergSink},
-		JVM: []string{"-Xmx2g", "-Xbootclasspath/a:" + filepath.Join(stack.Folder(b, "plugins/iceberg-sink"), "kafka")}})
+		JVM:      []string{"-Xmx2g", "-Xbootclasspath/a:" + filepath.Join(stack.Folder(b, "plugins/iceberg-sink"), "kafka")},
+		Settings: map[string]string{"offset.flush.interval.ms": "1000"}}) // or its last commit would wait a minute
 	require.NoError(b, err)
 	defer connect.Close()
 	name := s.name("peer")
