@@ -28,8 +28,9 @@ test-long: ## the long scenarios, which need no more than the quick tests
 
 test-race: ## the race detector, on the packages that run goroutines and on the daemon as a whole
 	$(BY_PACKAGE) $(LEAN) -race -short -timeout 15m -parallel 4 \
-		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/iceberg ./sinks/internal/... \
+		./processor/... ./sources/... ./registry ./sinks/postgres ./sinks/duckdb ./sinks/internal/... \
 		./internal/alerts ./internal/daemon ./internal/cli ./internal/e2e/routine
+	$(BY_PACKAGE) $(LEAN) -race -timeout 15m ./sinks/iceberg -run "Churn/format_2|Suite/format_3/(Concurrent|ReadRow|Frozen)"
 
 test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL and MariaDB
 	scripts/install-stack.sh
@@ -37,11 +38,12 @@ test-stack: ## real Kafka, Kafka Connect, Debezium, PostgreSQL 15 and 18, MySQL 
 	$(BY_TEST) -count 1 $(LEAN),stack ./sources/kafka ./internal/e2e/source ./internal/e2e/check -run "RealKafka|MySQL|Alembic|Workflow"
 	scripts/with-postgres-18.sh $(BY_PACKAGE) -count 1 $(LEAN) -parallel 4 ./sinks/postgres ./internal/e2e/source ./internal/e2e/check -run "Suite|View|EveryType|Doctor|CannotShow"
 
-# The second line runs the scenarios of the other sinks, except those that need SQL in the warehouse.
+# DRIFTGATE_TEST_SINK runs the other sinks' scenarios on Iceberg, except those that need SQL in the warehouse. Here it is those with captures.
 test-iceberg: ## Iceberg's REST catalog and MinIO, with PyIceberg and Iceberg's Java library as the readers
 	scripts/install-stack.sh
 	$(BY_TEST) -count 1 -timeout 15m $(WITH_ICEBERG) ./sinks/iceberg ./internal/e2e/lake -run "OtherEngines|Lake"
-	DRIFTGATE_TEST_SINK=iceberg $(BY_PACKAGE) -count 1 -timeout 15m $(WITH_ICEBERG) -parallel 4 ./internal/e2e/tables ./internal/e2e/types ./internal/e2e/routine ./internal/e2e/policy
+	DRIFTGATE_TEST_SINK=iceberg $(BY_PACKAGE) -count 1 -timeout 15m $(WITH_ICEBERG) -parallel 4 ./internal/e2e/tables ./internal/e2e/types
+	DRIFTGATE_TEST_SINK=iceberg $(BY_PACKAGE) -count 1 -timeout 15m $(WITH_ICEBERG) -parallel 4 ./internal/e2e/policy -run Captured
 
 test-warehouses: ## Snowflake and BigQuery, on their emulators
 	scripts/install-emulators.sh

@@ -131,9 +131,10 @@ func (r *Rig) ConfigPath() string { return filepath.Join(r.Dir, "driftgate.yaml"
 // pipeline, which reads every topic unless a line says otherwise. Members that are running keep the old one.
 func (r *Rig) Configure(settings ...string) {
 	sink, topics := "{type: duckdb, path: warehouse.duckdb}", "topic_pattern: '.*'"
-	if r.Sink == Postgres {
+	switch r.Sink {
+	case Postgres:
 		sink = fmt.Sprintf("{type: postgres, dsn: %q}", r.DSN)
-	} else if r.Sink == Iceberg {
+	case Iceberg:
 		sink = r.icebergSink()
 		if !strings.Contains(strings.Join(settings, "\n"), "flush_interval") {
 			settings = append(slices.Clip(settings), "flush_interval: 0s")
