@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -96,8 +97,18 @@ func TestMaintenanceCanBeOff(t *testing.T) {
 	require.Equal(t, [3]int{20, 19, 20}, [3]int{o.total("data-files"), o.total("delete-files"), len(o.load(o.main).Snapshots())})
 }
 
+// inFakeTime is synctest.Test. Parquet's zstd codecs are global and have channels, which must not pass from a bubble to other tests.
+func inFakeTime(t *testing.T, test func(*testing.T)) {
+	o := local(t, Config{}).newOwner(t)
+	o.upsert("1|a")
+	o.expect("1|a") // makes the one decoder
+	synctest.Test(t, test)
+	runtime.GC() // Two collections empty the pool of encoders.
+	runtime.GC()
+}
+
 func TestFilesOutliveTheirSnapshotsForAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
 		o := local(t, Config{KeepSnapshots: 3}).newOwner(t)
 		flow := func(minutes int) {
 			for i := range minutes {
