@@ -29,6 +29,9 @@ type Rows struct {
 	// Occupied says that the table had rows when the transaction began. If a sink
 	// that is a RowCounter finds none, Write fails with ErrStale.
 	Occupied bool
+	// Continued says that another Write to this table comes next, unless the transaction is rolled
+	// back. A sink may then return before the warehouse has answered, and fail that next Write instead.
+	Continued bool
 	// Columns are the columns to write, some of Table's. The others keep their
 	// values or take their defaults.
 	Columns []Column

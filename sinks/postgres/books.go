@@ -44,7 +44,7 @@ func (b books) Select(ctx context.Context, s sqlgen.Statement) ([][]string, erro
 		return nil, err
 	}
 	rows, err := b.session.Select(ctx, s)
-	if err != nil || b.session.encoding() == fullEncoding {
+	if err != nil || b.session.encoding == fullEncoding {
 		return rows, err
 	}
 	for _, row := range rows {
@@ -58,7 +58,7 @@ func (b books) Select(ctx context.Context, s sqlgen.Statement) ([][]string, erro
 }
 
 func (b books) escaped(ctx context.Context, s sqlgen.Statement) (sqlgen.Statement, error) {
-	if b.session.encoding() == fullEncoding {
+	if b.session.encoding == fullEncoding {
 		return s, nil
 	}
 	args := make([]string, len(s.Args))

@@ -51,8 +51,8 @@ func claim(t *testing.T, sink *postgres.Sink) sinks.Checkpoint {
 	return claimed
 }
 
-// write sends rows, whose cells are joined by |, to all columns of items. The first is the key.
-func write(t *testing.T, sink *postgres.Sink, op sinks.Op, rows ...string) error {
+// batchOf makes rows, whose cells are joined by |, for all columns of items. The first is the key.
+func batchOf(t *testing.T, sink *postgres.Sink, op sinks.Op, rows ...string) *sinks.Rows {
 	table, err := sink.Describe(t.Context(), items)
 	require.NoError(t, err)
 	batch := &sinks.Rows{Table: table, Columns: table.Columns, Keys: 1}
@@ -64,11 +64,24 @@ func write(t *testing.T, sink *postgres.Sink, op sinks.Op, rows ...string) error
 			batch.Values = append(batch.Values, v)
 		}
 	}
+	return batch
+}
+
+func write(t *testing.T, sink *postgres.Sink, op sinks.Op, rows ...string) error {
+	return writeAll(t, sink, batchOf(t, sink, op, rows...))
+}
+
+// writeAll commits batches as one transaction.
+func writeAll(t *testing.T, sink *postgres.Sink, batches ...*sinks.Rows) error {
 	tx, err := sink.Begin(t.Context(), claim(t, sink).Lease)
 	require.NoError(t, err)
 	defer tx.Rollback()
-	if err := tx.Write(t.Context(), batch); err != nil {
-		return err
+	for i, batch := range batches {
+		batch.Continued = i < len(batches)-1
+		if err := tx.Write(t.Context(), batch); err != nil {
+			return err
+		}
+		clear(batch.Values) // They are the caller's again.
 	}
 	_, err = tx.Commit(t.Context(), nil)
 	return err

@@ -60,7 +60,7 @@ func (s *Sink) readingSession(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	return &session{sink: s, conn: conn}, nil
+	return s.sessionOn(conn), nil
 }
 
 // refusedArgument reports whether a bound value is none of its column's, such as a label

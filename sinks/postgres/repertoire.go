@@ -65,11 +65,9 @@ func (r *repertoire) lacking(ctx context.Context, encoding, text string) (map[ru
 	return lacking, nil
 }
 
-func (c *session) encoding() string { return c.wire().ParameterStatus("server_encoding") }
-
 // lacking returns those characters of text that the database cannot hold.
 func (c *session) lacking(ctx context.Context, text string) (map[rune]bool, error) {
-	return c.sink.repertoire.lacking(ctx, c.encoding(), text)
+	return c.sink.repertoire.lacking(ctx, c.encoding, text)
 }
 
 // canName reports whether the database can have a table of this name.
@@ -90,7 +88,7 @@ func (c *session) checkNames(ctx context.Context, step sinks.Step) error {
 			return err
 		}
 		if len(lacking) > 0 {
-			return sqlgen.Refused(step, fmt.Sprintf("the database's encoding, %s, cannot hold the name %q", c.encoding(), name), false)
+			return sqlgen.Refused(step, fmt.Sprintf("the database's encoding, %s, cannot hold the name %q", c.encoding, name), false)
 		}
 	}
 	return nil

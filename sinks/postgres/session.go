@@ -25,9 +25,13 @@ const (
 // session is one connection from the pool. Its statements are unnamed and its
 // settings local, so no type or plan outlives DDL, and a transaction pooler does no harm.
 type session struct {
-	sink   *Sink
-	conn   *pgxpool.Conn
-	queued trip
+	sink *Sink
+	conn *pgxpool.Conn
+	// encoding is the database's.
+	encoding string
+	queued   trip
+	// underWay is the round trip that launch began, until it is awaited.
+	underWay *flight
 }
 
 func (s *Sink) session(ctx context.Context) (*session, error) {
@@ -35,7 +39,11 @@ func (s *Sink) session(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	return &session{sink: s, conn: conn}, nil
+	return s.sessionOn(conn), nil
+}
+
+func (s *Sink) sessionOn(conn *pgxpool.Conn) *session {
+	return &session{sink: s, conn: conn, encoding: conn.Conn().PgConn().ParameterStatus("server_encoding")}
 }
 
 // transact commits what work does, unless it fails. Such work cannot be made smaller, so it has no time limit.
@@ -60,9 +68,10 @@ func (c *session) ledger() ledger.Ledger { return ledger.Ledger{SQL: build, Sess
 
 // release rolls back what is open. If that fails, the pool drops the connection.
 func (c *session) release() {
+	ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
+	defer cancel()
+	_ = c.await(ctx)
 	if wire := c.wire(); !wire.IsClosed() && wire.TxStatus() != 'I' {
-		ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
-		defer cancel()
 		_ = wire.Exec(ctx, "ROLLBACK").Close()
 	}
 	c.conn.Release()
@@ -115,12 +124,32 @@ func (c *session) flush(ctx context.Context) (results []*pgconn.Result, err erro
 }
 
 func (c *session) sendQueued(ctx context.Context, read func(*pgconn.ResultReader) error) error {
-	if len(c.queued) == 0 {
-		return nil
-	}
 	queued := c.queued
 	c.dropQueued()
+	if err := c.await(ctx); err != nil || len(queued) == 0 {
+		return err
+	}
 	return c.sink.watch(queued.make(ctx, c.wire(), read))
+}
+
+// launch begins the round trip. The next use of the session waits for it, and gets its error.
+func (c *session) launch(ctx context.Context) error {
+	if err := c.await(ctx); err != nil || len(c.queued) == 0 {
+		return err
+	}
+	c.underWay = c.queued.launch(c.wire())
+	c.dropQueued()
+	return nil
+}
+
+// await ends the round trip that is under way, if there is one. It must come before any direct use of the wire.
+func (c *session) await(ctx context.Context) error {
+	f := c.underWay
+	if f == nil {
+		return nil
+	}
+	c.underWay = nil
+	return c.sink.watch(f.await(ctx))
 }
 
 // watch returns err, and drops every pooled connection if the server was read-only. They

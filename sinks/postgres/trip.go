@@ -55,3 +55,25 @@ func (t trip) make(ctx context.Context, wire *pgconn.PgConn, read func(*pgconn.R
 	}
 	return cmp.Or(err, pipeline.Close())
 }
+
+// flight is a trip that is made in the background. Its results are dropped.
+type flight struct {
+	cancel context.CancelFunc
+	ended  chan error
+}
+
+func (t trip) launch(wire *pgconn.PgConn) *flight {
+	ctx, cancel := context.WithCancel(context.Background())
+	f := &flight{cancel: cancel, ended: make(chan error, 1)}
+	go func() {
+		f.ended <- t.make(ctx, wire, func(result *pgconn.ResultReader) error { return result.Read().Err })
+	}()
+	return f
+}
+
+// await returns the trip's error, and calls it off if ctx ends first. It may be called once.
+func (f *flight) await(ctx context.Context) error {
+	defer f.cancel()
+	defer context.AfterFunc(ctx, f.cancel)()
+	return <-f.ended
+}

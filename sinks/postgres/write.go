@@ -41,6 +41,10 @@ func (w writer) write(ctx context.Context) error {
 		queued := make(chan merge, 1)
 		go func() { queued <- w.queueMerge(sqlgen.Pick(w.rows, sinks.Upsert, sinks.Delete)) }() // while the server copies
 		w.sort(fresh)
+		if err := w.tx.await(ctx); err != nil {
+			<-queued
+			return err
+		}
 		// The COPY comes last, since only the last statement's count is reported.
 		copied, err := w.copy(ctx, "SAVEPOINT new_keys; "+w.copySQL(), fresh)
 		switch rest := <-queued; {
@@ -149,6 +153,9 @@ func (w writer) split(picked []int32) (live, deleted []int32) {
 
 // finish sends a merge, and checks that it skipped no row.
 func (w writer) finish(ctx context.Context, m merge) error {
+	if w.rows.Continued && !w.held.maySkip && m.unavailable == noResult {
+		return w.tx.launch(ctx) // Nothing is read from the results, so the next batch can be encoded meanwhile.
+	}
 	results, err := w.tx.flush(ctx)
 	if err != nil || m.change == noResult {
 		return err

@@ -7,21 +7,14 @@ import (
 	"iter"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
 )
 
-const (
-	// packBudget is the memory that all the packs of a process share evenly.
-	packBudget = 26 << 20
-	// rowOverhead is a packedRow with its cells of the index and its place in the order.
-	rowOverhead = 64
-)
-
-var livePacks atomic.Int64
+// rowOverhead is a packedRow with its cells of the index and its place in the order.
+const rowOverhead = 64
 
 // Pack folds consecutive batches into the rows of one transaction. A row takes a fifth of
 // what it does in a Batch with its record, and keeps no record alive. The more changes a
@@ -45,8 +38,6 @@ type directory struct {
 	order []ranked
 }
 
-var spareDirectories = sync.Pool{New: func() any { return new(directory) }}
-
 type packedRow struct {
 	span
 	op     sinks.Op
@@ -68,17 +59,14 @@ func (l *Layout) CanPack(sink sinks.Paged) bool {
 
 // NewPack returns an empty pack, which gives its rows in batches of a size.
 func NewPack(layout *Layout, batchRows int) *Pack {
-	livePacks.Add(1)
-	p := &Pack{layout: layout, batchRows: batchRows, directory: spareDirectories.Get().(*directory), row: make([]schemas.Value, len(layout.main.columns))}
+	p := &Pack{layout: layout, batchRows: batchRows, directory: stock.open(), row: make([]schemas.Value, len(layout.main.columns))}
 	p.index.reset(max(batchRows, len(p.rows)))
 	p.rows, p.order = p.rows[:0], p.order[:0]
 	return p
 }
 
-// Full reports whether the pack has used up its part of the memory. A busy table has two: one that grows and one that is written.
-func (p *Pack) Full() bool {
-	return p.bytes.size+len(p.rows)*rowOverhead >= packBudget/max(int(livePacks.Load()), 2)
-}
+// Full reports whether the pack has used up its part of the memory.
+func (p *Pack) Full() bool { return p.bytes.size+len(p.rows)*rowOverhead >= stock.share() }
 
 // Add folds in the next batch, which must not be finished. All that is left to do with that is to release it.
 func (p *Pack) Add(b *Batch) {
@@ -176,7 +164,7 @@ func (p *Pack) Batches() iter.Seq[*Batch] {
 func (p *Pack) batchFrom(start int) *Batch {
 	rows := p.order[start:min(start+p.batchRows, len(p.order))]
 	b, width := NewBatch(p.layout, len(rows)), len(p.row)
-	b.main.Values = b.main.Values[:len(rows)*width]
+	b.main.Values, b.main.Continued = b.main.Values[:len(rows)*width], start+len(rows) < len(p.order)
 	for at, r := range rows {
 		p.unpack(int(r.row), b.main.Row(at))
 		b.main.Ops = append(b.main.Ops, p.rows[r.row].op)
@@ -189,8 +177,6 @@ func (p *Pack) batchFrom(start int) *Batch {
 
 // Release implements Rows.
 func (p *Pack) Release() {
-	livePacks.Add(-1)
-	p.bytes.release()
-	spareDirectories.Put(p.directory)
+	stock.close(p.directory, p.bytes.all)
 	*p = Pack{}
 }

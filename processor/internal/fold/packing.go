@@ -2,7 +2,6 @@ package fold
 
 import (
 	"encoding/binary"
-	"sync"
 
 	"github.com/driftgate/driftgate/schemas"
 	"github.com/driftgate/driftgate/sinks"
@@ -64,8 +63,6 @@ func readRow(row []schemas.Value, b []byte) {
 
 const slabBytes = 256 << 10
 
-var spareSlabs = sync.Pool{New: func() any { return new([slabBytes]byte) }}
-
 // slabs holds packed rows in memory that the collector need not look into.
 type slabs struct {
 	all  [][]byte
@@ -85,23 +82,10 @@ func (s *slabs) put(at span, row []byte) span {
 	}
 	last := len(s.all) - 1
 	if last < 0 || len(row) > cap(s.all[last])-len(s.all[last]) {
-		var slab []byte
-		if len(row) > slabBytes {
-			slab = make([]byte, 0, len(row))
-		} else {
-			slab = spareSlabs.Get().(*[slabBytes]byte)[:0]
-		}
+		slab := stock.slab(len(row))
 		s.all, s.size, last = append(s.all, slab), s.size+cap(slab), last+1
 	}
 	start := len(s.all[last])
 	s.all[last] = append(s.all[last], row...)
 	return span{int32(last), int32(start), int32(len(s.all[last]))}
-}
-
-func (s *slabs) release() {
-	for _, slab := range s.all {
-		if cap(slab) == slabBytes {
-			spareSlabs.Put((*[slabBytes]byte)(slab[:slabBytes]))
-		}
-	}
 }
