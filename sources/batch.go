@@ -84,7 +84,7 @@ type Offsets func(Partition) int64
 // source goes on from what is committed. The gate makes one call at a time, and none after it has answered.
 type Backlog interface {
 	// Read frees the records before some offsets, which never fall, and returns runs that begin there.
-	// It returns nil if there are none, or none before ctx ends.
+	// It returns nil if there are none, or none before ctx ends. Otherwise the runs of earlier reads must be used no more.
 	Read(ctx context.Context, from Offsets) []Run
 	// Commit says that all before some offsets is committed.
 	Commit(upTo Offsets)

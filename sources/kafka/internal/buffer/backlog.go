@@ -81,7 +81,7 @@ func (b backlog) begin() {
 func (f *Feed) finishBacklog() (moved bool) {
 	for _, q := range f.queues {
 		q.refetchFreed()
-		q.inFlight = 0
+		q.inFlight, q.joined = 0, nil
 	}
 	moved = f.moved
 	f.readsOn, f.moved, f.arrivedAt = false, false, longAgo

@@ -152,7 +152,8 @@ func (f *Feed) filling() bool {
 // full reports that waiting would not make the batch larger, or would keep memory from other tables.
 func (f *Feed) full() bool {
 	share := f.share()
-	return f.buffer.exhausted && f.size >= f.buffer.floor() || f.size >= f.buffer.batchLimit() ||
+	hasTurn := f.window > 0 && f.filling() // Its window is kept for it anyway.
+	return f.buffer.exhausted && !hasTurn && f.size >= f.buffer.floor() || f.size >= f.buffer.batchLimit() ||
 		slices.ContainsFunc(f.queues, func(q *queue) bool { return q.overdrawn() || q.behind() && !q.hasRoom(share) })
 }
 

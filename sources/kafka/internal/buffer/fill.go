@@ -10,6 +10,10 @@ import (
 	"github.com/driftgate/driftgate/sources/kafka/internal/recordbatch"
 )
 
+// The records of a backlog are freed as soon as they are read, so a copy of them is not worth its garbage.
+// Without one they keep the whole response alive, so they must be at least inPlacePortion of it.
+const inPlacePortion = 1.0 / 6
+
 // Result is a broker's answer to a demand, decoded.
 type Result struct {
 	// Chunk was decoded from the demand's Offset on. If nothing came, its Next is that offset.
@@ -29,13 +33,15 @@ type Result struct {
 
 // DecodeLimit says how much of the answer to a demand may be kept. It depends
 // on the memory that is free, so it is to be asked for just before decoding.
-func (b *Buffer) DecodeLimit(d Demand) recordbatch.Limit {
+// portion is the part of the whole response's bytes that answer this demand.
+func (b *Buffer) DecodeLimit(d Demand, portion float64) recordbatch.Limit {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	limit := recordbatch.Limit{Soft: d.room, Hard: max(d.room/4*5, b.slack()), RecordSize: d.queue.recordSize}
 	if !d.Backlog {
 		limit.Soft = limit.Hard
 	}
+	limit.InPlace = d.queue.feed.readsOn && portion >= inPlacePortion
 	return limit
 }
 

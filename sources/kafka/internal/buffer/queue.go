@@ -2,6 +2,7 @@ package buffer
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/sources"
@@ -22,6 +23,8 @@ type queue struct {
 	doneInFlight int
 	// freed is what lies between the committed offset and the chunks.
 	freed []stretch
+	// joined is the list of records that a backlog's reads reuse.
+	joined []sources.Record
 
 	committed        int64 // the offset before which all is done
 	committedRecords int64
@@ -135,12 +138,22 @@ func (q *queue) takeRun(limit int) sources.Run {
 	if len(parts) == 1 {
 		run.Records = parts[0]
 	} else if count > 0 {
-		run.Records = make([]sources.Record, 0, count)
-		for _, part := range parts {
-			run.Records = append(run.Records, part...)
-		}
+		run.Records = q.join(parts, count)
 	}
 	return run
+}
+
+// join copies the records of several chunks into one list. A backlog's runs last only until its next read, so they share theirs.
+func (q *queue) join(parts [][]sources.Record, count int) []sources.Record {
+	joined := slices.Grow(q.joined[:0], count)
+	for _, part := range parts {
+		joined = append(joined, part...)
+	}
+	if q.feed.readsOn {
+		clear(q.joined[min(count, len(q.joined)):]) // or they would keep freed records alive
+		q.joined = joined
+	}
+	return joined
 }
 
 func (q *queue) doneOf(run *sources.Run) int { return min(max(run.Done, 0), q.inFlight) }

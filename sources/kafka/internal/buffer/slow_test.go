@@ -1,6 +1,8 @@
 package buffer
 
 import (
+	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,7 +44,7 @@ func serve(t *testing.T, b *Buffer, recordBytes func(sources.Partition) int) {
 }
 
 func answer(b *Buffer, d Demand, recordBytes int) Result {
-	limit := b.DecodeLimit(d)
+	limit := b.DecodeLimit(d, 1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	c := recordbatch.Chunk{Next: d.Offset}
@@ -101,6 +103,20 @@ func TestSlowCommitsKeepBatchesFull(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSmallBacklogsOfManyTablesComeInOneBatchEach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const partitions, end = 4, 10
+		b := New(testBatchBytes, 4*testBatchBytes, NewOverdraft(testBatchBytes))
+		var tables sync.WaitGroup
+		for i := range 100 {
+			f := openLog(b, strconv.Itoa(i), partitions, end)
+			tables.Go(func() { assert.Equal(t, partitions*end, write(t, f, 0, 20*time.Millisecond)) })
+		}
+		serve(t, b, func(sources.Partition) int { return testRecordBytes * 3 / 2 }) // more than one fetch is sized for
+		tables.Wait()
+	})
 }
 
 func TestSlowTablesShareTheBufferEvenly(t *testing.T) {

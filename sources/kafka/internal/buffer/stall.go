@@ -8,6 +8,7 @@ const (
 	maxPatience = time.Minute
 	// evictAfter is how long a table is stalled before it gives up what was fetched ahead.
 	evictAfter = 8 * time.Second
+	firstWait  = time.Second
 )
 
 // patience is how long a batch may be in flight before the table counts as stalled, and its
@@ -17,7 +18,10 @@ func (f *Feed) patience() time.Duration {
 }
 
 // costly reports that commits are slow or rationed, so that a full batch is worth a wait for the broker.
-func (f *Feed) costly() bool { return f.patience() > minPatience }
+// The first is worth a short wait, as it may then take all of a small table's backlog.
+func (f *Feed) costly() bool {
+	return f.patience() > minPatience || f.lastFlight == 0 && time.Since(f.arrivedAt) < firstWait
+}
 
 func (f *Feed) stalled(now time.Time) bool { return f.stalledFor(0, now) }
 

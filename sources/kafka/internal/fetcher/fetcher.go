@@ -6,7 +6,6 @@ package fetcher
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,12 +28,16 @@ const (
 	backlogMaxBytes    = 5 << 20
 	tailMaxBytes       = 1 << 20
 
-	// tailWait is how long a broker holds a fetch that has nothing to return, and
-	// so how late a partition can be in joining the next one.
-	tailWait = 100 * time.Millisecond
+	// A broker holds a fetch that has nothing to return, and a partition can be that late in joining
+	// the next one. But it reads every partition for each fetch, so one that names many is held longer.
+	minTailWait      = 100 * time.Millisecond
+	maxTailWait      = 500 * time.Millisecond
+	partitionsInWait = 200
 	// tailPace spaces out tail fetches, for each partition that they name.
 	tailPace = 20 * time.Microsecond
 
+	// tick is how often the fetcher looks for retries that are due, and for new leaders.
+	tick        = 100 * time.Millisecond
 	slowPlan    = 250 * time.Microsecond
 	longestRest = 5 * time.Millisecond
 )
@@ -67,10 +70,14 @@ func Run(ctx context.Context, cfg Config) {
 	f.replicas.named = map[sources.Partition]replica{}
 	var running sync.WaitGroup
 	defer running.Wait()
-	for f.Buffer.Wait(ctx, tailWait) {
+	var inquiredAt time.Time
+	for f.Buffer.Wait(ctx, tick) {
 		began := time.Now()
-		for node, in := range f.planInquiries(began) {
-			running.Go(func() { f.inquire(ctx, node, in) })
+		if began.Sub(inquiredAt) >= tick {
+			inquiredAt = began
+			for node, in := range f.planInquiries(began) {
+				running.Go(func() { f.inquire(ctx, node, in) })
+			}
 		}
 		for conn, r := range f.plan(time.Now()) {
 			running.Go(func() { f.serve(ctx, conn, r) })
@@ -130,7 +137,8 @@ func (f *fetcher) plan(now time.Time) map[connection]*request {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	requests := map[connection]*request{}
-	for _, d := range f.Buffer.Demands(now, f.canFetch) {
+	canFetch := func(p sources.Partition, backlog bool) (bool, error) { return f.canFetch(p, backlog, now) }
+	for _, d := range f.Buffer.Demands(now, canFetch) {
 		leader := f.Metadata.Leader(d.Partition)
 		conn := connection{node: f.replicas.nodeFor(d.Partition, leader, now), backlog: d.Backlog}
 		if !leader.Elected() || f.busy[conn] {
@@ -156,19 +164,20 @@ func (f *fetcher) plan(now time.Time) map[connection]*request {
 }
 
 // canFetch reports whether the partition's connection is idle. The caller holds the lock.
-func (f *fetcher) canFetch(p sources.Partition, backlog bool) (bool, error) {
+func (f *fetcher) canFetch(p sources.Partition, backlog bool, now time.Time) (bool, error) {
 	leader := f.Metadata.Leader(p)
 	if !leader.Elected() {
 		f.Metadata.RefreshSoon()
 		return false, kerr.LeaderNotAvailable
 	}
-	return !f.busy[connection{node: f.replicas.nodeFor(p, leader, time.Now()), backlog: backlog}], nil
+	return !f.busy[connection{node: f.replicas.nodeFor(p, leader, now), backlog: backlog}], nil
 }
 
 // serve sends one request, gives the buffer what it brings, and frees the connection.
 func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 	responses, err := f.send(ctx, conn, r.parts)
-	allEmpty := !slices.ContainsFunc(responses, hasBatches)
+	bytes := bytesOf(responses)
+	allEmpty := bytes == 0
 	for i, d := range r.demands {
 		switch {
 		case errors.Is(err, fetch.ErrThrottled):
@@ -188,7 +197,7 @@ func (f *fetcher) serve(ctx context.Context, conn connection, r *request) {
 			f.replicas.follow(d.Partition, r.leaders[i], responses[i].PreferredReadReplica, time.Now())
 			f.Buffer.Defer(d)
 		default:
-			result := f.decode(conn.node, d, responses[i])
+			result := f.decode(conn.node, d, responses[i], bytes)
 			result.LeaderEpoch = r.parts[i].LeaderEpoch
 			// A broker passes its size limits only for the first partition that has records.
 			result.Conclusive = (allEmpty || i == 0) && conn.node == r.leaders[i].Node
@@ -210,7 +219,8 @@ func (f *fetcher) send(ctx context.Context, conn connection, parts []fetch.Part)
 	if conn.backlog {
 		return fetch.Send(ctx, f.Backlog, fetch.Request{Node: conn.node, Rack: rack, Parts: parts, MaxBytes: backlogMaxBytes, MaxWait: fetch.StoredWait})
 	}
-	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Rack: rack, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: tailWait})
+	wait := min(minTailWait*time.Duration(1+len(parts)/partitionsInWait), maxTailWait)
+	return fetch.Send(ctx, f.Tail, fetch.Request{Node: conn.node, Rack: rack, Parts: parts, MaxBytes: tailMaxBytes, MaxWait: wait})
 }
 
 func serves(response *kmsg.FetchResponseTopicPartition) bool {
@@ -222,12 +232,13 @@ func (f *fetcher) fail(d buffer.Demand, err error) {
 	f.Metadata.RefreshSoon()
 }
 
-func (f *fetcher) decode(node int32, d buffer.Demand, response *kmsg.FetchResponseTopicPartition) buffer.Result {
+// decode takes one partition's part of a whole response of so many bytes.
+func (f *fetcher) decode(node int32, d buffer.Demand, response *kmsg.FetchResponseTopicPartition, whole int) buffer.Result {
 	result := buffer.Result{Chunk: recordbatch.Chunk{Next: d.Offset}, Start: response.LogStartOffset, End: response.LastStableOffset}
 	if !hasBatches(response) {
 		return result
 	}
-	result.Limit = f.Buffer.DecodeLimit(d)
+	result.Limit = f.Buffer.DecodeLimit(d, float64(len(response.RecordBatches))/float64(whole))
 	result.Chunk, result.DecodeErr = recordbatch.Decode(response, d.Offset, result.Limit)
 	for _, hook := range f.hooks {
 		hook.OnFetchBatchRead(kgo.BrokerMetadata{NodeID: node}, d.Partition.Topic, d.Partition.Number, result.Chunk.Metrics)
@@ -237,4 +248,13 @@ func (f *fetcher) decode(node int32, d buffer.Demand, response *kmsg.FetchRespon
 
 func hasBatches(response *kmsg.FetchResponseTopicPartition) bool {
 	return response != nil && len(response.RecordBatches) > 0
+}
+
+func bytesOf(responses []*kmsg.FetchResponseTopicPartition) (bytes int) {
+	for _, response := range responses {
+		if response != nil {
+			bytes += len(response.RecordBatches)
+		}
+	}
+	return bytes
 }

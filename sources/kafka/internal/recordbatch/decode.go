@@ -39,10 +39,12 @@ type Limit struct {
 	Hard int
 	// RecordSize is an optional estimate of one record's size, which saves allocations.
 	RecordSize int
+	// InPlace lets the records point into the response, in the place of a copy that would be smaller.
+	InPlace bool
 }
 
-// Chunk is consecutive committed records of one partition. It shares no memory
-// with the response or with other chunks.
+// Chunk is consecutive committed records of one partition. Unless it was decoded
+// in place, it shares no memory with the response or with other chunks.
 type Chunk struct {
 	Records []sources.Record
 	// Size is how many bytes the records keep alive.
@@ -188,7 +190,7 @@ func (d *decoder) readRecords(batch *kmsg.RecordBatch, body []byte, following in
 	return true, nil
 }
 
-// addRecord copies a record's key, value and headers into the chunk, which will
+// addRecord puts a record's key, value and headers into the chunk, which will
 // get at most `remaining` more bytes. Debezium gives every record the same
 // headers, as large as a small row, so neighbours share theirs.
 func (d *decoder) addRecord(fields []byte, remaining int, offset, millis int64) error {
@@ -196,10 +198,13 @@ func (d *decoder) addRecord(fields []byte, remaining int, offset, millis int64) 
 	r.VarintBytes()
 	r.VarintBytes()
 	shared := r.Ok() && len(d.chunk.Records) > 0 && string(r.Src) == string(d.lastHeaders)
-	if shared {
-		fields = fields[:len(fields)-len(r.Src)]
+	if !d.limit.InPlace {
+		if shared {
+			fields = fields[:len(fields)-len(r.Src)]
+		}
+		fields = d.slabs.copyBytes(fields, min(remaining, d.limit.Hard-d.chunk.Size))
 	}
-	r = kbin.Reader{Src: d.slabs.copyBytes(fields, min(remaining, d.limit.Hard-d.chunk.Size))}
+	r = kbin.Reader{Src: fields}
 	record := sources.Record{Offset: offset}
 	record.Key = r.VarintBytes()
 	record.Value = r.VarintBytes()

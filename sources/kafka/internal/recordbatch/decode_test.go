@@ -129,14 +129,16 @@ func TestDecodeAgreesWithFranzGoHoweverItIsCut(t *testing.T) {
 			want = append(want, record)
 		}
 		for offset < end {
-			part, limit := log.answer(offset), Limit{Soft: random.IntN(3000), Hard: random.IntN(3000), RecordSize: 200}
+			part, limit := log.answer(offset), Limit{Soft: random.IntN(3000), Hard: random.IntN(3000), RecordSize: 200, InPlace: random.IntN(2) == 0}
 			whole := batchLength(part.RecordBatches)
 			part.RecordBatches = part.RecordBatches[:whole+random.IntN(len(part.RecordBatches)-whole+1)]
 			d, err := Decode(part, offset, limit)
 			require.NoError(t, err)
 			require.Greater(t, d.Next, offset, "seed %d", seed)
 			require.Less(t, d.Size, limit.Hard+1000, "seed %d", seed)
-			clear(part.RecordBatches) // Nothing may point into the response.
+			if !limit.InPlace {
+				clear(part.RecordBatches) // Nothing may point into the response.
+			}
 			got, offset = append(got, d.Records...), d.Next
 		}
 		require.Equal(t, end, offset, "seed %d", seed)
