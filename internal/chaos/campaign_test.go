@@ -135,11 +135,8 @@ func TestCampaign(t *testing.T) {
 		t.Logf("seed %d: right after %d faults in %s; catching up and checking took %s; %s",
 			*seed, done, time.Since(began).Round(time.Second), time.Since(calm).Round(100*time.Millisecond), s.source.summary())
 	}
-	ahead := 0
-	for _, m := range s.members {
-		ahead += m.decodedAhead()
-	}
-	t.Logf("%d commits were decoded ahead; checks found %d tables rightly not green", ahead, s.harmedAtChecks)
+	ahead := s.commits(decodedAhead)
+	t.Logf("%d commits were decoded ahead, %d of them packs; checks found %d tables rightly not green", ahead, s.commits(packed), s.harmedAtChecks)
 	if *faultCount >= len(faults) {
 		require.Positive(t, ahead)
 	}

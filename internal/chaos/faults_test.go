@@ -45,6 +45,7 @@ var faults = []fault{
 	{"statement timeout", 3, spell("statement_timeout", "1ms", "57014")},
 	{"log cut", 1, cutLog},
 	{"backlog interrupted", 2, strikeBacklog},
+	{"packs interrupted", 1, strikePacks},
 	{"conflicting commands", 3, sendRivalResumes},
 	{"rebuild from the topic", 2, rebuildFromTopic},
 	{"rebuild from a snapshot", 2, rebuildFromSnapshot},

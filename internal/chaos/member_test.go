@@ -106,10 +106,19 @@ func (m *member) mustBeAlive() {
 	}
 }
 
-// decodedAhead counts the commits, of all its processes, that were assembled while another was written.
-func (m *member) decodedAhead() int {
-	log, _ := os.ReadFile(m.path + ".log")
-	return bytes.Count(log, []byte("decoded_ahead=true"))
+// The marks in the log of a commit that was assembled while another was written, and of one that was a pack.
+const (
+	decodedAhead = "decoded_ahead=true"
+	packed       = "packed=true"
+)
+
+// commits counts those with a mark, of all the members' processes.
+func (s *site) commits(mark string) (count int) {
+	for _, m := range s.members {
+		log, _ := os.ReadFile(m.path + ".log")
+		count += bytes.Count(log, []byte(mark))
+	}
+	return count
 }
 
 // expelled reports whether the broker says that the process is not in the group.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -131,4 +132,35 @@ func strikeBacklog(s *site, r *rand.Rand) bool {
 	}
 	c.release(!hit)
 	return hit
+}
+
+// strikePacks gives a table a long backlog and a slow warehouse, until it is written in packs, and interrupts one.
+func strikePacks(s *site, r *rand.Rand) bool {
+	writesTable := func(r request) bool { return beginsRows(r) && has(r.data, `"rows2"`) }
+	c := s.traps.await(writesTable)
+	if c == nil {
+		return false
+	}
+	if err := s.source.deluge(s.ctx, "public.rows2"); err != nil {
+		s.fail("the source: %v", err)
+	}
+	c.release(true)
+	before := s.commits(packed)
+	for range 10 {
+		if c = s.traps.await(writesTable); c == nil {
+			return false
+		}
+		time.Sleep(150 * time.Millisecond)
+		if s.commits(packed) == before {
+			c.release(true)
+			continue
+		}
+		hit := c.answered("LOCK TABLE")
+		if hit && r.IntN(2) == 0 {
+			c.member.replace(syscall.SIGKILL)
+		}
+		c.release(!hit)
+		return hit
+	}
+	return false
 }

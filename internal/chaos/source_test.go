@@ -132,7 +132,7 @@ func (s *source) step(ctx context.Context) error {
 			changes = append(changes, change{table: t, records: []*kgo.Record{t.writer.Truncate()}})
 			clear(t.rows)
 		}
-		changes = append(changes, s.changes(t, 3*partitions)...)
+		changes = append(changes, s.changes(t, 3*partitions, keys)...)
 	}
 	return s.produce(ctx, changes)
 }
@@ -141,7 +141,14 @@ func (s *source) step(ctx context.Context) error {
 func (s *source) flood(ctx context.Context, name string) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	return s.produce(ctx, s.changes(s.table(name), 12_000))
+	return s.produce(ctx, s.changes(s.table(name), 12_000, keys))
+}
+
+// deluge writes more to one table than a member fetches ahead, mostly to keys that no later step touches.
+func (s *source) deluge(ctx context.Context, name string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.produce(ctx, s.changes(s.table(name), 120_000, 15*keys))
 }
 
 // snapshot sends all a table's rows, and then the notification of that.
@@ -175,8 +182,8 @@ func (s *source) reserve(name string) (rows []loadedRow) {
 	return rows
 }
 
-// changes makes some, in each partition in turn.
-func (s *source) changes(t *table, count int) (changes []change) {
+// changes makes some to the first so many keys, in each partition in turn.
+func (s *source) changes(t *table, count, keys int) (changes []change) {
 	for i := range count {
 		id := int64(s.random.IntN(keys/partitions)*partitions + i%partitions)
 		records, row := s.change(t, id, i >= partitions)
