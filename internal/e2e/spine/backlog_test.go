@@ -77,3 +77,30 @@ func interruptBacklog(t *testing.T, mode, logged string) {
 	r.Stop()
 	assert.Equal(t, 2, r.Status().Tables[0].DeadLetters)
 }
+
+// A pack is first sized by the records that began the backlog. Larger ones must not take it past its memory.
+func TestPacksStaySmallWhenRowsGrow(t *testing.T) {
+	t.Parallel()
+	const small, large, largeBytes = 60_000, 3_000, 30_000
+	r := rig.New(t, rig.Postgres)
+	w := r.Writer(rig.Table("t", text("padding")))
+	r.Send(0, w.Insert(row{0, ""}))
+	r.Flows()
+	r.Exec("CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END'")
+	r.Exec("CREATE TRIGGER dawdle AFTER INSERT ON public.t EXECUTE FUNCTION dawdle()")
+	r.Stop()
+
+	var records []*kgo.Record
+	for id := 1; id <= small+large; id++ {
+		padding := strings.Repeat("x", 300)
+		if id > small {
+			padding = strings.Repeat("x", largeBytes)
+		}
+		records = append(records, w.Insert(row{id, padding}))
+	}
+	r.Send(0, records...)
+	defer startProgram(t, r)()
+	r.Await("all rows", func() bool { return r.Select("SELECT count(*) FROM public.t")[0] == fmt.Sprint(1+small+large) })
+	assert.Contains(t, r.Log(), "packed=true")
+	assert.Empty(t, r.Select("SELECT sum(length(padding)) FROM public.t GROUP BY _dg_synced_at HAVING sum(length(padding)) > 20e6"))
+}

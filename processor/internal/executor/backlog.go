@@ -68,7 +68,7 @@ type packing struct {
 	table *Table
 	basis assemble.Basis
 	facts decide.Facts
-	// A pack is cut once the commit is over and it has least records. Unless most is 0, it never has more than that.
+	// A pack is cut when it is full, or has least records once the commit is over. Unless most is 0, it never has more than that.
 	least, most int
 	committed   <-chan struct{}
 	// followsStatements is Table.followsStatements.
@@ -92,7 +92,7 @@ func (p *packing) run(ctx context.Context) *assemble.Txn {
 		if part.End != assemble.Full && !p.readOn(ctx) {
 			return packer.Seal()
 		}
-		if packer.Records() >= p.least && (packer.Full() || isClosed(p.committed)) {
+		if packer.Full() || packer.Records() >= p.least && isClosed(p.committed) {
 			break
 		}
 	}

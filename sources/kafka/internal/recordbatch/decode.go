@@ -40,6 +40,7 @@ type Limit struct {
 	// RecordSize is an optional estimate of one record's size, which saves allocations.
 	RecordSize int
 	// InPlace lets the records point into the response, in the place of a copy that would be smaller.
+	// Those of a compressed batch, or of a response larger than Hard, are copied all the same.
 	InPlace bool
 }
 
@@ -71,6 +72,7 @@ type Chunk struct {
 // different responses may run concurrently.
 func Decode(response *kmsg.FetchResponseTopicPartition, from int64, limit Limit) (Chunk, error) {
 	in := response.RecordBatches
+	limit.InPlace = limit.InPlace && len(in) <= limit.Hard
 	expected := limit.Soft/4*5/max(limit.RecordSize, recordOverhead) + 1
 	d := decoder{
 		limit:        limit,
@@ -133,6 +135,7 @@ func (d *decoder) readBatch(raw []byte, following int) error {
 		if err != nil {
 			return err
 		}
+		d.limit.InPlace = false
 		following = 0 // Compressed bytes do not tell how much is to come.
 	}
 	d.chunk.Metrics.CompressionType = uint8(codecOf(&batch))

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -189,4 +190,24 @@ func FuzzDecode(f *testing.F) {
 			require.Less(t, d.Records[i-1].Offset, d.Records[i].Offset)
 		}
 	})
+}
+
+// A few records must not keep alive a producer batch that the chunk's Size does not count.
+func TestOnlyWhatFitsTheLimitIsDecodedInPlace(t *testing.T) {
+	var records []kmsg.Record
+	for i := range int32(100) {
+		records = append(records, kmsg.Record{OffsetDelta: i, Value: bytes.Repeat([]byte("v"), 1000)})
+	}
+	for _, c := range []struct {
+		codec   kgo.CompressionCodec
+		hard    int
+		inPlace bool
+	}{{kgo.NoCompression(), 200_000, true}, {kgo.NoCompression(), 10_000, false}, {kgo.ZstdCompression(), 10_000, false}} {
+		response := &kmsg.FetchResponseTopicPartition{RecordBatches: encodeBatch(t, kmsg.RecordBatch{}, c.codec, records)}
+		d, err := Decode(response, 0, Limit{Soft: c.hard, Hard: c.hard, InPlace: true})
+		require.NoError(t, err)
+		// In a batch, a record's length and offsets lie between one value and the next. A copy leaves them out.
+		apart := reflect.ValueOf(d.Records[1].Value).Pointer() - reflect.ValueOf(d.Records[0].Value).Pointer()
+		assert.Equal(t, c.inPlace, apart > 1004, "%+v", c)
+	}
 }
