@@ -286,6 +286,8 @@ func (s *Pipeline) judge(stops []control.Message, tables []Table) (State, string
 		return Failed, s.Explain(stop)
 	case held:
 		return Paused, s.Explain(stop)
+	case len(s.Members) == 0 && len(tables) == 0: // A member joins the group only once it has a topic.
+		return Stopped, "no member is running, or no topic matches yet"
 	case len(s.Members) == 0:
 		return Stopped, "no member is running"
 	case len(s.Outages) > 0:
