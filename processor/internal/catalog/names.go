@@ -27,12 +27,14 @@ const (
 	SyncedAtColumn   = "_dg_synced_at"
 )
 
+// Moment is the type of the bookkeeping columns that hold a time.
+var Moment = schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}
+
 func isReserved(name string) bool { return strings.HasPrefix(strings.ToLower(name), reservedPrefix) }
 
 // Bookkeeping lists the bookkeeping columns of the destination, or of a child table.
 func (s *State) Bookkeeping(child string) []sinks.Column {
 	text, integer := schemas.Type{Kind: schemas.Text}, schemas.Type{Kind: schemas.Int, Size: 32}
-	moment := schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}
 	var columns []sinks.Column
 	add := func(wanted bool, name string, t schemas.Type) {
 		if wanted {
@@ -44,13 +46,13 @@ func (s *State) Bookkeeping(child string) []sinks.Column {
 	add(!main, IndexColumn, integer)
 	add(main && s.Mode() == policy.SoftDelete, sinks.DeletedColumn, schemas.Type{Kind: schemas.Bool})
 	add(main && appended, OpColumn, text)
-	add(main && appended, SourceTimeColumn, moment)
+	add(main && appended, SourceTimeColumn, Moment)
 	add(appended, PartitionColumn, integer)
 	add(appended, OffsetColumn, schemas.Type{Kind: schemas.Int, Size: 64})
 	add(true, sinks.PositionColumn, schemas.Type{Kind: schemas.Bytes})
 	add(main, sinks.UnavailableColumn, text)
-	add(main && s.SyncedAt && s.Mode() == policy.SoftDelete, DeletedAtColumn, moment)
-	add(main && s.SyncedAt, SyncedAtColumn, moment)
+	add(main && s.SyncedAt && s.Mode() == policy.SoftDelete, DeletedAtColumn, Moment)
+	add(main && s.SyncedAt, SyncedAtColumn, Moment)
 	return columns
 }
 

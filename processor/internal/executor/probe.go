@@ -16,8 +16,9 @@ func (t *Table) CanProbe() bool {
 
 // Probe finds out of an idle table what its next write would: it fails with
 // sinks.ErrFenced if the warehouse has gone back in time, and with sinks.ErrStale
-// if the destination was altered, dropped or emptied, and with a *sinks.BlockedError if it takes no more writes. A look that fails for another
-// cause, such as a lock, holds up no record and so is no outage.
+// if the destination was altered, dropped or emptied, and with a *sinks.BlockedError
+// if it takes no more writes. A look that fails for another cause, such as a lock,
+// holds up no record and so is no outage.
 func (t *Table) Probe(ctx context.Context) error {
 	basis := t.basis()
 	txn := t.assembler.Assemble(ctx, basis, assemble.NewStream(nil), assemble.Search{}, 0)

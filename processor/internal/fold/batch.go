@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/driftgate/driftgate/processor/internal/catalog"
 	"github.com/driftgate/driftgate/processor/internal/order"
 	"github.com/driftgate/driftgate/processor/policy"
 	"github.com/driftgate/driftgate/schemas"
@@ -241,7 +242,7 @@ func (b *Batch) stamp(t *tableLayout, row []schemas.Value, r *Record) {
 // moment gives the value of DeletedAtColumn for a commit time. Where the source gave none, it is the present.
 func (t *tableLayout) moment(micros int64, arena *schemas.Arena) schemas.Value {
 	v := schemas.IntValue(cmp.Or(micros, time.Now().UnixMicro()))
-	if convert := schemas.Converter(schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}, t.columns[t.deletedAt].Type); convert != nil {
+	if convert := schemas.Converter(catalog.Moment, t.columns[t.deletedAt].Type); convert != nil {
 		v, _ = convert(v, arena) // A column that someone has given another type gets NULL.
 	}
 	return v

@@ -15,8 +15,6 @@ import (
 // Every write passes here, whatever its input, so here it gets its time. A table has one writer, and each
 // time is later than the stored one whatever that writer's clock says. That makes _dg_synced_at a safe watermark.
 
-var stampType = schemas.Type{Kind: schemas.TimestampTZ, Scale: 6}
-
 // stamp is the time of one write.
 type stamp struct {
 	at      time.Time
@@ -35,7 +33,7 @@ func (s stamp) isFor(c sinks.Column) bool {
 }
 
 func (s stamp) assignment() sinks.Assignment {
-	return sinks.Assignment{Column: sinks.Column{Name: s.dialect.Identifier(catalog.SyncedAtColumn), Type: stampType}, Value: schemas.Format(stampType, s.value())}
+	return sinks.Assignment{Column: sinks.Column{Name: s.dialect.Identifier(catalog.SyncedAtColumn), Type: catalog.Moment}, Value: schemas.Format(catalog.Moment, s.value())}
 }
 
 // chunk stamps the rows that are written, and those that are marked as deleted.
@@ -46,7 +44,7 @@ func (s stamp) chunk(state *catalog.State, c Chunk) (err error) {
 			continue
 		}
 		v := s.value()
-		if convert := schemas.Converter(stampType, rows.Columns[last].Type); convert != nil {
+		if convert := schemas.Converter(catalog.Moment, rows.Columns[last].Type); convert != nil {
 			if v, err = convert(v, new(schemas.Arena)); err != nil {
 				return fmt.Errorf("column %s of %s: %w; drop it, and it is made again", catalog.SyncedAtColumn, rows.Table.Name, err)
 			}

@@ -58,4 +58,4 @@ func SizeIn(rows [][]string, err error) (size sinks.Size, _ error) {
 }
 
 // IsOld reports whether a name is that of an old copy, or of a column's old values.
-func IsOld(name string) bool { return strings.HasPrefix(strings.ToLower(name), "_dg_old_") }
+func IsOld(name string) bool { return strings.HasPrefix(strings.ToLower(name), asidePrefix) }
