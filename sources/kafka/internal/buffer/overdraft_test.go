@@ -1,7 +1,6 @@
 package buffer
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -69,19 +68,19 @@ func TestNoTableKeepsTheOverdraft(t *testing.T) {
 			f.Next(t.Context(), 0)
 			f.Close()
 		},
-		"endless": func(t *testing.T, f *Feed) { keepWriting(t, f, 0, time.Second) },
-		"unreadable": func(_ *testing.T, f *Feed) {
-			f.buffer.mu.Lock()
-			defer f.buffer.mu.Unlock()
-			f.queues[1].noteFailure(errors.New("no leader"), time.Now())
-			f.queues[1].retryAt = time.Now().Add(time.Hour)
-		},
+		"endless":    func(t *testing.T, f *Feed) { keepWriting(t, f, 0, time.Second) },
+		"unreadable": func(t *testing.T, f *Feed) { keepWriting(t, f, 0, time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := newTestBuffer()
-				serve(t, b, hugeRecords)
-				first(t, openLog(b, "first", 2, endless))
+				serve(t, b, func(p sources.Partition) int {
+					if p == (sources.Partition{Topic: "unreadable", Number: 1}) {
+						return unreadable
+					}
+					return hugeRecordBytes
+				})
+				first(t, openLog(b, name, 2, endless))
 				time.Sleep(time.Second)
 				began := time.Now()
 				assert.Equal(t, 1, write(t, openLog(b, "second", 1, 1), 0, 0))

@@ -1,6 +1,8 @@
 package buffer
 
 import (
+	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"testing"
@@ -23,6 +25,8 @@ const (
 	testBatchBytes  = 1 << 20
 	fullBatch       = testBatchBytes / testRecordBytes
 	endless         = 1 << 40
+	// unreadable, as the size of a log's records, makes its fetches fail.
+	unreadable = 0
 )
 
 // serve plays the fetcher until the test ends. A log's records all have one size.
@@ -36,7 +40,11 @@ func serve(t *testing.T, b *Buffer, recordBytes func(sources.Partition) int) {
 			b.Begin(demands)
 			retry.Sleep(t.Context(), 10*time.Millisecond)
 			for _, d := range demands {
-				b.Fill(d, answer(b, d, recordBytes(d.Partition)))
+				if size := recordBytes(d.Partition); size == unreadable {
+					b.Fail(d, errors.New("no leader"))
+				} else {
+					b.Fill(d, answer(b, d, size))
+				}
 			}
 			b.Announce(demands)
 		}
@@ -66,9 +74,11 @@ func openLog(b *Buffer, table string, partitions int32, end int64) *Feed {
 	return b.Open(table, positions, nil)
 }
 
-// write commits one batch, which takes a while, and returns how many records it had.
+// write commits one batch, which takes a while, and returns how many records it had: none, if an hour brought no batch.
 func write(t *testing.T, f *Feed, flushInterval, takes time.Duration) (records int) {
-	batch := f.Next(t.Context(), flushInterval)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	batch := f.Next(ctx, flushInterval)
 	if batch == nil {
 		return 0
 	}
