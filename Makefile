@@ -66,6 +66,8 @@ bench: ## about 50 minutes; ARGS="-bench Gate -rounds 1" runs less
 	$(if $(ARGS),,go test -tags stack ./sinks/iceberg -run '^$$' -bench ReadAfterCommits -benchtime 1x)
 
 lint: export GOGC = 400
+# The linter caches findings with their paths, so two checkouts cannot share a cache.
+lint: export GOLANGCI_LINT_CACHE = $(HOME)/.cache/driftgate/lint-cache$(CURDIR)
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go build ./...
