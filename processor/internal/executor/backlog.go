@@ -12,7 +12,7 @@ import (
 
 const (
 	// batchValues bounds one write to a sinks.Paged. A pack's writes have half as many, as its rows take memory too.
-	batchValues = 1 << 18
+	batchValues = 1 << 17
 	// holdAtMost is how long one message is read on from. Some work waits for the time between two.
 	holdAtMost = 20 * time.Second
 	// fetchPatience is how long a pack waits for more records.
