@@ -41,12 +41,17 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer controlLog.Close()
+	follower := control.Follow(ctx, controlLog, nil)
+	defer func() {
+		cancel()
+		<-follower.Done()
+	}()
 	schemaRegistry, err := registry.New(registry.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	gate, err := processor.NewGate(processor.Config{
-		Pipeline: "shop", Registry: schemaRegistry, Control: control.Follow(ctx, controlLog, nil), Logger: quiet,
+		Pipeline: "shop", Registry: schemaRegistry, Control: follower, Logger: quiet,
 	})
 	if err != nil {
 		log.Fatal(err)
