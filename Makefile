@@ -60,7 +60,7 @@ chaos: ## a short fault campaign; ARGS="-faults 200 -seed 2" runs a longer one
 	scripts/install-stack.sh
 	go test -vet=off -count 1 -timeout 2h -tags stack ./internal/chaos -v $(ARGS)
 
-bench: ## about 50 minutes; ARGS="-bench Gate -rounds 1" runs less
+bench: ## about 40 minutes; ARGS="-bench Gate -rounds 1" runs less
 	scripts/install-stack.sh peers
 	go test -tags stack ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(ARGS)
 	$(if $(ARGS),,go test -tags stack ./sinks/iceberg -run '^$$' -bench ReadAfterCommits -benchtime 1x)
